@@ -1,0 +1,274 @@
+"""Eight doubles as one numba value, with arithmetic, `exp` and `log`.
+
+numba's own `exp` is scalar, and its automatic vectoriser gains little on the short bands that a
+trial touches. LLVM lowers these vectors to whatever the processor has (NEON, AVX2, AVX-512).
+Arrays are addressed by flat index, without bounds checks, and must be C-contiguous.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+from hbci.kernels.compilation import inlined
+
+type Lanes = Any
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+
+WIDTH = 8
+# The log of an impossible event. Unlike -inf, it can be subtracted from itself.
+NEVER = -1e30
+# Weights are kept within exp(±LOG_LIMIT), which leaves room to sum and scale them.
+LOG_LIMIT = 600.0
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    scalar = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(ir.Constant(_VECTOR, None), scalar, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * WIDTH)
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Code generation for `emit(builder, *vectors)`, with scalar arguments broadcast."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+    return generate
+
+
+def _define_operator(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+    # "contract" allows fused multiply-adds and nothing else; `exp` relies on exact rounding.
+    generate = _lowering(lambda ir_, a, b: getattr(ir_, instruction)(a, b, flags=["contract"]))
+    for pair in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
+        lower_builtin(operation, *pair)(generate)
+
+
+for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, "i" + _name), _instruction)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+
+
+def _holds_lanes(array: Any) -> bool:
+    return bool(array.dtype == types.float64 and array.layout == "C")
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The eight elements from flat `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
+
+    return (_LANES(array, types.intp), generate) if _holds_lanes(array) else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Overwrite the eight elements from flat `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = _as_vector(context, builder, values[2], value)
+        builder.store(vector, _address(context, builder, signature, values), align=8)
+
+    return (types.void(array, types.intp, value), generate) if _holds_lanes(array) else None
+
+
+@intrinsic
+def add_to(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Add to the eight elements from flat `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        old = builder.load(address, align=8, typ=_VECTOR)
+        builder.store(builder.fadd(old, values[2], flags=["contract"]), address, align=8)
+
+    return (types.void(array, types.intp, _LANES), generate) if _holds_lanes(array) else None
+
+
+@intrinsic
+def broadcast(_: Any, x: Any) -> Any:
+    return _LANES(x), _lowering(lambda builder, x: x)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(a, b), _lowering(_larger)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(a, b), _lowering(_smaller)
+
+
+@intrinsic
+def where_above(_: Any, x: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `x > limit`, `otherwise` in the rest."""
+
+    def emit(builder: Any, x: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", x, limit), then, otherwise)
+
+    return _LANES(x, limit, then, otherwise), _lowering(emit)
+
+
+@intrinsic
+def lanes_above(_: Any, x: Any, limit: Any) -> Any:
+    """An integer with one bit set for each lane where `x > limit`."""
+
+    def emit(builder: Any, x: Any, limit: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered(">", x, limit), ir.IntType(WIDTH))
+        return builder.zext(mask, ir.IntType(64))
+
+    return types.int64(x, limit), _lowering(emit)
+
+
+@intrinsic
+def sqrt(_: Any, x: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        name = f"llvm.sqrt.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+
+    return _LANES(x), _lowering(emit)
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        while (half := x.type.count // 2) > 0:
+            low, high = list(range(half)), list(range(half, 2 * half))
+            x = combine(builder, _shuffle(builder, x, low), _shuffle(builder, x, high))
+        return builder.extract_element(x, ir.IntType(32)(0))
+
+    return intrinsic(lambda _, x: (types.float64(x), _lowering(emit)))
+
+
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+largest = _reduction(_larger)
+smallest = _reduction(_smaller)
+
+
+def _integers(value: int) -> Any:
+    return ir.Constant(_BITS, [value] * WIDTH)
+
+
+# Adding this to a double rounds it to an integer, which then sits in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52
+_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+
+
+@intrinsic
+def _scale_by_power(_: Any, x: Any, rounded: Any) -> Any:
+    """x * 2**n, given `n + _ROUNDER`."""
+
+    def emit(builder: Any, x: Any, rounded: Any) -> Any:
+        exponent = builder.shl(builder.bitcast(rounded, _BITS), _integers(52))
+        return builder.bitcast(builder.add(builder.bitcast(x, _BITS), exponent), _VECTOR)
+
+    return _LANES(x, rounded), _lowering(emit)
+
+
+@intrinsic
+def _binary_exponent(_: Any, x: Any) -> Any:
+    """floor(log2(x)) + _ROUNDER, for positive x."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(x, _BITS), _integers(52))
+        return builder.bitcast(builder.add(biased, _integers(_ROUNDER_BITS - 1023)), _VECTOR)
+
+    return _LANES(x), _lowering(emit)
+
+
+_LN2 = math.log(2)
+_EXP = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp, 8, [-_LN2 / 2, _LN2 / 2])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """exp(x) to 1e-11, for x up to 700. Zero below -700, to keep clear of slow subnormals."""
+    rounded = x * (1 / _LN2) + _ROUNDER
+    f = x - (rounded - _ROUNDER) * _LN2
+    f2 = f * f
+    c = _EXP
+    even = (((c[8] * f2 + c[6]) * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
+    odd = ((c[7] * f2 + c[5]) * f2 + c[3]) * f2 + c[1]
+    return where_above(x, -700.0, _scale_by_power(even + odd * f, rounded), 0.0)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """log(x) to 1e-12, for positive normal x."""
+    rounded = _binary_exponent(x * math.sqrt(2))
+    mantissa = _scale_by_power(x, 2 * _ROUNDER - rounded)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    q = s * s
+    series = (((((q * (2 / 13) + 2 / 11) * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q
+    return (rounded - _ROUNDER) * _LN2 + s * (series + 2.0)
+
+
+@inlined
+def clip(x: Lanes, limit: float) -> Lanes:
+    return minimum(maximum(x, -limit), limit)
+
+
+@inlined
+def logistic(x: Lanes) -> tuple[Lanes, Lanes]:
+    """1 / (1 + exp(-x)) and its complement, both with full relative precision."""
+    odds = exp(clip(x, LOG_LIMIT))
+    complement = 1.0 / (1.0 + odds)
+    return odds * complement, complement
+
+
+@inlined
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return (count + WIDTH - 1) // WIDTH * WIDTH

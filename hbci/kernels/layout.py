@@ -1,0 +1,41 @@
+"""The layout of the arrays that the kernels are given.
+
+A *unit* is a set of trials that share one set of parameters, usually a participant. A *group* is
+the trials of a unit that share measurement grids: the same senses at the same reliability.
+"""
+
+from typing import NamedTuple
+
+VISION, SOUND = 0, 1
+
+# What a trial reports. A location report has the code of its modality.
+SAME = 2
+
+# Causal inference strategies.
+SELECTION, AVERAGING, MATCHING = 0, 1, 2
+
+# Columns of a unit's scalars. GAIN and BETA have one column a modality. ALPHA has one column a
+# reliability level, and the first is 1.
+LAPSE, MOTOR, P_SAME, GAIN, BETA, ALPHA = 0, 1, 2, 3, 5, 7
+
+# Columns of the table of groups. LEVEL has one column a modality. STIMULI has a start and a stop
+# for each modality, into the unit's points. TRIALS has the start of each report, then the stop.
+UNIT, LEVEL, STIMULI, TRIALS, GROUP_COLUMNS = 0, 1, 3, 7, 11
+
+# Columns of the table of trials, after each modality's stimulus (counted within the group).
+# SIGN is -1 for a trial that was mirrored.
+ROW, SIGN, TRIAL_COLUMNS = 2, 3, 4
+
+
+class Settings(NamedTuple):
+    """What the kernels need to know beside the data. All floats, to travel as one vector."""
+
+    strategy: float
+    edge: float  # sources lie within ±edge
+    published: float  # 1 for the fixed grids and floors of Liu et al. (2026)
+    unisensory_step: float  # node spacings, in sensory SDs
+    visual_step: float
+    auditory_step: float
+    blur: float  # variance of a node's blob, in squared node spacings
+    depth: float  # terms this far below the uniform density, in logs, are left out
+    source_density: float  # source nodes per posterior SD

@@ -1,0 +1,250 @@
+"""Each trial's likelihood: its stimuli's weights summed against a table over the grid.
+
+These steps end the forward pass and begin the backward one. A trial's adjoint is known as soon
+as its likelihood is, so it is spread back over the same cells while they are still in cache.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, LEAD, MEAN, PRECISION, gate
+from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.lanes import (
+    LOG_LIMIT,
+    NEVER,
+    WIDTH,
+    Floats,
+    Integers,
+    add_to,
+    broadcast,
+    exp,
+    lanes_above,
+    largest,
+    load,
+    maximum,
+    minimum,
+    padded,
+    smallest,
+    store,
+    total,
+)
+from hbci.kernels.layout import ROW, SIGN
+from hbci.kernels.measurements import Weights
+
+
+class Ledger(NamedTuple):
+    """Values by row of the trial table: three given, three filled in."""
+
+    response: Floats
+    log_guess: Floats  # log density of the response on a lapse
+    cotangent: Floats  # each row's weight in the gradient; empty if none is wanted
+    log_likelihood: Floats
+    d_log_guess: Floats
+    d_lapse: Floats
+
+
+class Weighted(NamedTuple):
+    """One axis of a table: its weights, their adjoint, and the trial column that picks one."""
+
+    weights: Weights
+    d_log_weight: Floats
+    modality: int
+
+
+@inlined
+def _settle(ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float) -> float:
+    """Record a trial whose likelihood without lapses is `attentive * exp(log_scale)`.
+
+    Returns the adjoint of `attentive`.
+    """
+    guess = math.exp(min(ledger.log_guess[row] - log_scale, LOG_LIMIT))
+    likelihood = (1 - lapse) * attentive + lapse * guess
+    if likelihood <= 0:
+        ledger.log_likelihood[row] = NEVER
+        return 0.0
+    ledger.log_likelihood[row] = math.log(likelihood) + log_scale
+    if len(ledger.cotangent) == 0:
+        return 0.0
+    share = ledger.cotangent[row] / likelihood
+    ledger.d_log_guess[row] = share * lapse * guess
+    ledger.d_lapse[row] = max(-1e270, min(share * (guess - attentive), 1e270))
+    return float(share * (1 - lapse))
+
+
+@kernel
+def blob_envelopes(blobs: Floats, columns: int) -> Floats:
+    """For each vector of blobs: the largest lead, the range of means, the least half-precision.
+
+    The shape is (table, vector along a row, 4, row), so that eight rows are tested at once.
+    """
+    tables, fields, cells = blobs.shape
+    rows = cells // columns
+    envelopes = np.zeros((tables, columns // WIDTH, 4, padded(rows)))
+    for table in range(tables):
+        for i in range(rows):
+            for j in range(columns // WIDTH):
+                at = table * fields * cells + i * columns + j * WIDTH
+                mean = load(blobs, at + MEAN * cells)
+                envelopes[table, j, 0, i] = largest(load(blobs, at + LEAD * cells))
+                envelopes[table, j, 1, i] = smallest(mean)
+                envelopes[table, j, 2, i] = largest(mean)
+                envelopes[table, j, 3, i] = 0.5 * smallest(load(blobs, at + PRECISION * cells))
+    return envelopes
+
+
+@kernel
+def location_reports(
+    blobs: Floats,
+    envelopes: Floats,
+    branches: Integers,
+    down: Weighted,
+    across: Weighted,
+    trials: Integers,
+    ledger: Ledger,
+    lapse: float,
+    cutoff: float,
+    d_blobs: Floats,
+) -> None:
+    """Densities of continuous responses, summed over the tables of blobs named in `branches`.
+
+    Only vectors of blobs that may hold a log term above `cutoff` are visited. Sums are taken in
+    logs, so they cannot underflow.
+    """
+    _, fields, cells = blobs.shape
+    _, vectors, _, rows = envelopes.shape
+    columns, gated = vectors * WIDTH, fields == GATED_ROWS
+    down_weight, down_offset, down_first, down_stop = down.weights
+    across_weight, across_offset, across_first, across_stop = across.weights
+    d_down, d_across = down.d_log_weight, across.d_log_weight
+    most = (down_stop - down_first).max() * (across_stop - across_first).max() * len(branches)
+    # For each visited vector: where it is in `blobs`, in the down weights and in the across ones.
+    visits = np.empty((most // WIDTH, 3), np.uint64)
+    terms, d_gates = np.empty(most), np.empty(most if gated else 0)
+    attends = math.log1p(-lapse) if lapse < 1 else NEVER
+    lapses = math.log(lapse) if lapse > 0 else NEVER
+    for trial in range(len(trials)):
+        row, a, b = trials[trial, ROW], trials[trial, down.modality], trials[trial, across.modality]
+        response = trials[trial, SIGN] * ledger.response[row]
+        count = 0
+        for table in branches:
+            for j in range(across_first[b], across_stop[b], WIDTH):
+                needed = cutoff - largest(load(across_weight, across_offset[b] + j))
+                for i in range(down_first[a], down_stop[a], WIDTH):
+                    at = (table * vectors + j // WIDTH) * 4 * rows + i
+                    low, high = load(envelopes, at + rows), load(envelopes, at + 2 * rows)
+                    gap = response - minimum(maximum(response, low), high)
+                    bound = load(envelopes, at) + load(down_weight, down_offset[a] + i)
+                    chosen = lanes_above(bound - gap * gap * load(envelopes, at + 3 * rows), needed)
+                    while chosen:
+                        node = i + trailing_zeros(chosen)
+                        visit = np.uint64(count)
+                        visits[visit, 0] = table * fields * cells + node * columns + j
+                        visits[visit, 1] = down_offset[a] + node
+                        visits[visit, 2] = across_offset[b] + j
+                        chosen &= chosen - 1
+                        count += 1
+
+        peaks = broadcast(NEVER)
+        for n in range(count):
+            at = np.int64(visits[n, 0])
+            error = response - load(blobs, at + MEAN * cells)
+            term = load(blobs, at) + down_weight[visits[n, 1]] + load(across_weight, visits[n, 2])
+            term -= 0.5 * error * error * load(blobs, at + PRECISION * cells)
+            store(terms, n * WIDTH, term)
+            peaks = maximum(peaks, term)
+        log_scale = max(largest(peaks) + attends, ledger.log_guess[row] + lapses)
+        sums = broadcast(0.0)
+        for n in range(count):
+            term = exp(minimum(load(terms, n * WIDTH) - log_scale, LOG_LIMIT))
+            if gated:
+                at = np.int64(visits[n, 0])
+                error = response - load(blobs, at + MEAN * cells)
+                opening = load(blobs, at + GATE * cells)
+                passed, failed, slope = gate(opening + error * load(blobs, at + GATE_SLOPE * cells))
+                term *= passed
+                store(d_gates, n * WIDTH, term * failed * slope)
+            store(terms, n * WIDTH, term)
+            sums += term
+
+        share = _settle(ledger, row, lapse, total(sums), log_scale)
+        if share == 0:
+            continue
+        for n in range(count):
+            at = np.int64(visits[n, 0])
+            d_term = share * load(terms, n * WIDTH)
+            error = response - load(blobs, at + MEAN * cells)
+            d_mean = d_term * error * load(blobs, at + PRECISION * cells)
+            if gated:
+                d_gate = share * load(d_gates, n * WIDTH)
+                d_mean -= d_gate * load(blobs, at + GATE_SLOPE * cells)
+                add_to(d_blobs, at + GATE * cells, d_gate)
+                add_to(d_blobs, at + GATE_SLOPE * cells, d_gate * error)
+            add_to(d_blobs, at, d_term)
+            add_to(d_blobs, at + MEAN * cells, d_mean)
+            add_to(d_blobs, at + PRECISION * cells, -0.5 * d_term * error * error)
+            add_to(d_across, visits[n, 2], d_term)
+            d_down[visits[n, 1]] += total(d_term)
+
+
+@kernel
+def choice_reports(
+    chances: Floats,
+    columns: int,
+    down: Weighted,
+    across: Weighted,
+    trials: Integers,
+    ledger: Ledger,
+    lapse: float,
+    d_chances: Floats,
+) -> None:
+    """Probabilities of discrete responses; `chances[k]` is that of response k at each cell.
+
+    Neighbouring trials with the same stimulus across the table share the sum in that direction.
+    """
+    options, cells = chances.shape
+    down_weight, down_offset, down_first, down_stop = down.weights
+    across_weight, across_offset, across_first, across_stop = across.weights
+    d_down, d_across = down.d_log_weight, across.d_log_weight
+    rows = cells // columns
+    along, margin, d_margin = np.empty(columns), np.empty(rows), np.empty(rows)
+    terms = np.empty(rows)
+    start = 0
+    while start < len(trials):
+        b, stop = trials[start, across.modality], start + 1
+        while stop < len(trials) and trials[stop, across.modality] == b:
+            stop += 1
+        for j in range(across_first[b], across_stop[b], WIDTH):
+            store(along, j, exp(load(across_weight, across_offset[b] + j)))
+        for option in range(options):
+            low, high = rows, 0
+            for trial in range(start, stop):
+                if ledger.response[trials[trial, ROW]] == option:
+                    a = trials[trial, down.modality]
+                    low, high = min(low, down_first[a]), max(high, down_stop[a])
+            for i in range(low, high):
+                sums, at = broadcast(0.0), option * cells + i * columns
+                for j in range(across_first[b], across_stop[b], WIDTH):
+                    sums += load(chances, at + j) * load(along, j)
+                margin[i], d_margin[i] = total(sums), 0.0
+            for trial in range(start, stop):
+                row, a = trials[trial, ROW], trials[trial, down.modality]
+                if ledger.response[row] != option:
+                    continue
+                sums = broadcast(0.0)
+                for i in range(down_first[a], down_stop[a], WIDTH):
+                    store(terms, i, exp(load(down_weight, down_offset[a] + i)))
+                    sums += load(terms, i) * load(margin, i)
+                share = _settle(ledger, row, lapse, total(sums), 0.0)
+                for i in range(down_first[a], down_stop[a] if share else 0, WIDTH):
+                    add_to(d_margin, i, share * load(terms, i))
+                    add_to(d_down, down_offset[a] + i, share * load(terms, i) * load(margin, i))
+            for i in range(low, high if len(ledger.cotangent) else 0):
+                at = option * cells + i * columns
+                for j in range(across_first[b], across_stop[b], WIDTH):
+                    d_chance = d_margin[i] * load(along, j)
+                    add_to(d_chances, at + j, d_chance)
+                    add_to(d_across, across_offset[b] + j, d_chance * load(chances, at + j))
+        start = stop

@@ -1,0 +1,171 @@
+"""One sense within a group of trials: its noise, its grid and its unisensory inference."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.lanes import Floats, Integers
+from hbci.kernels.layout import ALPHA, BETA, GAIN, LEVEL, SOUND, STIMULI, Settings
+from hbci.kernels.measurements import (
+    MEASUREMENT,
+    Grid,
+    Weights,
+    adaptive_grid,
+    adaptive_grid_pullback,
+    measurement_weights,
+    measurement_weights_pullback,
+    published_grid,
+    published_step,
+)
+from hbci.kernels.posterior import Posterior, posterior
+from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
+
+# The grid's spacing follows the harmonic mean of the noise over this share of the source range.
+# It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
+_TYPICAL_SHARE = 0.4
+
+
+class Tables(NamedTuple):
+    """One unit's parameters, or their adjoints."""
+
+    scalars: Floats
+    noise: tuple[Floats, Floats]  # each modality's SD at the knots, then at its stimuli
+    log_prior: Floats  # at the knots
+
+
+class Sense(NamedTuple):
+    modality: int
+    bisensory: bool
+    stimuli: Floats
+    stimulus_sd: Floats
+    source_sd: Floats
+    typical_sd: float
+    grid: Grid
+    weights: Weights
+    posterior: Posterior
+
+
+@inlined
+def noise_factors(
+    scalars: Floats, group: Integers, modality: int, bisensory: bool
+) -> tuple[float, float]:
+    """The factors on a sense's noise for its reliability and for divided attention."""
+    return scalars[ALPHA + group[LEVEL + modality]], scalars[BETA + modality] if bisensory else 1.0
+
+
+@kernel
+def _scaled(sd: Floats, location: Floats, alpha: float, beta: float, floored: bool) -> Floats:
+    scaled = np.empty(len(sd))
+    for n in range(len(sd)):
+        scaled[n] = alpha * max(beta * sd[n], published_step(location[n]) if floored else 1e-100)
+    return scaled
+
+
+@kernel
+def _scaled_pullback(
+    scaled: Floats, d_scaled: Floats, location: Floats, alpha: float, beta: float, floored: bool
+) -> tuple[float, float]:
+    """Turn `d_scaled` into the unscaled SD's adjoint; return those of log alpha and log beta."""
+    d_alpha, d_beta = 0.0, 0.0
+    for n in range(len(scaled)):
+        d_alpha += d_scaled[n] * scaled[n]
+        if floored and scaled[n] == alpha * published_step(location[n]):
+            d_scaled[n] = 0.0
+        d_beta += d_scaled[n] * scaled[n]
+        d_scaled[n] *= alpha * beta
+    return d_alpha, d_beta
+
+
+@inlined
+def _typical_weight(knots: Floats, k: int, edge: float) -> float:
+    """Knot k's weight in a mean over the typical eccentricities."""
+    end = _TYPICAL_SHARE * edge
+    return float((min(knots[k + 1], end) - min(knots[k], end)) / end)
+
+
+@kernel
+def sense(
+    modality: int,
+    bisensory: bool,
+    group: Integers,
+    points: Floats,
+    tables: Tables,
+    sources: Sources,
+    log_mass: Floats,
+    reach: float,
+    settings: Settings,
+) -> Sense:
+    noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
+    alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
+    floored = bisensory and settings.published != 0
+    start, stop = group[STIMULI + 2 * modality], group[STIMULI + 2 * modality + 1]
+    stimuli = points[start:stop]
+    stimulus_sd = _scaled(noise[start:stop], stimuli, alpha, beta, floored)
+    source_sd = _scaled(interpolate(sources, noise), sources.location, alpha, beta, floored)
+
+    inverse = 0.0
+    for k in range(len(tables.log_prior) - 1):
+        inverse += _typical_weight(points, k, settings.edge) / noise[k]
+    if settings.published:
+        grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
+    else:
+        step = settings.auditory_step if modality == SOUND else settings.visual_step
+        step = step if bisensory else settings.unisensory_step
+        # The weights change over one SD, and the observer's inference over one SD / gain.
+        width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
+        notch = noise[0] * inverse
+        notch = 1.0 if abs(notch - 1) < 1e-13 else notch
+        grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
+
+    perceived = np.empty(grid.nodes.shape[1])
+    for i in range(len(perceived)):
+        perceived[i] = gain * grid.nodes[MEASUREMENT, i]
+    weights = measurement_weights(grid, stimuli, stimulus_sd)
+    inferred = posterior(perceived, sources, source_sd, log_mass)
+    return Sense(
+        modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred
+    )
+
+
+@kernel
+def sense_pullback(
+    sensed: Sense,
+    d_log_weight: Floats,
+    d_perceived: Floats,
+    d_source_sd: Floats,
+    group: Integers,
+    points: Floats,
+    tables: Tables,
+    sources: Sources,
+    settings: Settings,
+    d_tables: Tables,
+) -> None:
+    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _ = sensed
+    noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
+    d_noise, d_scalars = d_tables.noise[modality], d_tables.scalars
+    alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
+    floored = bisensory and settings.published != 0
+
+    d_nodes, d_sd = measurement_weights_pullback(grid, stimuli, stimulus_sd, weights, d_log_weight)
+    for i in range(len(d_perceived)):
+        d_nodes[MEASUREMENT, i] += gain * d_perceived[i]
+        d_scalars[GAIN + modality] += grid.nodes[MEASUREMENT, i] * d_perceived[i]
+    d_width = 0.0
+    if not settings.published:
+        d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
+        d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
+        d_noise[0] += d_notch / noise[0]
+        for k in range(len(tables.log_prior) - 1):
+            pull = _typical_weight(points, k, settings.edge) * typical_sd / noise[k] ** 2
+            d_noise[k] += (d_width - d_notch) * pull
+
+    at_stimuli = _scaled_pullback(stimulus_sd, d_sd, stimuli, alpha, beta, floored)
+    at_sources = _scaled_pullback(source_sd, d_source_sd, sources.location, alpha, beta, floored)
+    for n in range(len(stimuli)):
+        d_noise[group[STIMULI + 2 * modality] + n] += d_sd[n]
+    interpolate_pullback(sources, d_source_sd, d_noise)
+    d_scalars[ALPHA + group[LEVEL + modality]] += (d_width + at_stimuli[0] + at_sources[0]) / alpha
+    if bisensory:
+        d_scalars[BETA + modality] += (d_width + at_stimuli[1] + at_sources[1]) / beta

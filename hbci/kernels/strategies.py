@@ -1,0 +1,193 @@
+"""Causal inference strategies: from the odds of a common cause to what the observer reports."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hbci.kernels.blobs import (
+    GATED_ROWS,
+    SOFT_ROWS,
+    blur_tables,
+    fill_blobs,
+    fill_blobs_pullback,
+    fill_gates,
+    fill_gates_pullback,
+    gate,
+    inverse_margin_sd,
+    margin_moments,
+    margin_moments_pullback,
+)
+from hbci.kernels.compilation import kernel
+from hbci.kernels.lanes import (
+    LOG_LIMIT,
+    WIDTH,
+    Floats,
+    Integers,
+    add_to,
+    broadcast,
+    clip,
+    load,
+    logistic,
+    maximum,
+    store,
+    total,
+    where_above,
+)
+from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
+
+# Rows of `Reports.estimates` and `Reports.blobs` are VISION, SOUND and, unless averaged in, this.
+_FUSED = 2
+# Rows of `Reports.weights`. The first two are also the codes of the same/different responses.
+_SEPARATE, _COMMON, _ALWAYS = range(3)
+
+
+class Reports(NamedTuple):
+    """What the observer would report at each pair of measurements."""
+
+    blobs: Floats  # of location reports
+    chances: Floats  # of "different" and "same"
+    # Kept for the pullback.
+    margin: Floats
+    margin_moments: Floats
+    weights: Floats
+    estimates: Floats
+    blob_moments: list[Floats]
+    covariances: list[Floats]
+
+
+@kernel
+def branches(strategy: float, modality: int) -> Integers:
+    """The tables of blobs that add up to a location report."""
+    return np.array([modality]) if strategy == AVERAGING else np.array([modality, _FUSED])
+
+
+@kernel
+def _weight_row(strategy: float, table: int) -> int:
+    if strategy != MATCHING:
+        return _ALWAYS
+    return _COMMON if table == _FUSED else _SEPARATE
+
+
+@kernel
+def reports(
+    log_odds: Floats,
+    fused: Floats,
+    seen: Floats,
+    heard: Floats,
+    locates: bool,
+    motor: float,
+    reach: float,
+    settings: Settings,
+) -> Reports:
+    """Apply the strategy to the fused mean and to each sense's own mean, `seen` and `heard`."""
+    strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
+    cells, columns = len(log_odds), len(heard)
+    tables = 0 if not locates else 2 if strategy == AVERAGING else 3
+    margin, weights, estimates = np.empty(cells), np.empty((3, cells)), np.empty((3, cells))
+    chances = np.empty((2, cells))
+    for i in range(len(seen)):
+        for j in range(0, columns, WIDTH):
+            at = i * columns + j
+            store(margin, at, clip(load(log_odds, at), LOG_LIMIT))
+            common, separate = logistic(load(margin, at))
+            for row, weight in (_COMMON, common), (_SEPARATE, separate):
+                store(weights, row * cells + at, weight)
+                store(chances, row * cells + at, weight)
+            store(weights, _ALWAYS * cells + at, 1.0)
+            store(estimates, _FUSED * cells + at, load(fused, at))
+            for row, own in (VISION, broadcast(seen[i])), (SOUND, load(heard, j)):
+                averaged = common * load(fused, at) + separate * own
+                store(estimates, row * cells + at, averaged if strategy == AVERAGING else own)
+
+    if strategy == MATCHING:
+        moments = np.empty((2, 0))
+        blur_tables(chances, columns, blur)
+    else:
+        moments = margin_moments(margin, columns, blur)
+        for at in range(0, cells, WIDTH):
+            scale = inverse_margin_sd(moments, at, broadcast(0.0))
+            same, different, _ = gate(load(moments, at) * scale)
+            store(chances, _COMMON * cells + at, same)
+            store(chances, _SEPARATE * cells + at, different)
+
+    blobs = np.empty((tables, GATED_ROWS if strategy == SELECTION else SOFT_ROWS, cells))
+    blob_moments, covariances = [], []
+    for k in range(tables):
+        weight = weights[_weight_row(strategy, k)]
+        blob_moments.append(
+            fill_blobs(blobs[k], weight, estimates[k], columns, blur, motor, floored)
+        )
+        if strategy == SELECTION:
+            sign = 1.0 if k == _FUSED else -1.0
+            covariances.append(
+                fill_gates(blobs[k], margin, moments, sign, estimates[k], columns, blur, reach)
+            )
+    return Reports(blobs, chances, margin, moments, weights, estimates, blob_moments, covariances)
+
+
+@kernel
+def reports_pullback(
+    made: Reports,
+    d_blobs: Floats,
+    d_chances: Floats,
+    seen: Floats,
+    heard: Floats,
+    motor: float,
+    settings: Settings,
+) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """The adjoints of the log odds, the fused mean, `seen`, `heard` and the motor SD."""
+    strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
+    blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
+    cells, columns = len(margin), len(heard)
+    d_margin, d_moments = np.zeros(cells), np.zeros(moments.shape)
+    d_weights, d_estimates, d_motor = np.zeros((3, cells)), np.zeros((3, cells)), 0.0
+    for k in range(len(blobs)):
+        if strategy == SELECTION:
+            fill_gates_pullback(
+                blobs[k], covariances[k], d_blobs[k], margin, moments, 1.0 if k == _FUSED else -1.0,
+                estimates[k], columns, blur, d_margin, d_moments, d_estimates[k],
+            )  # fmt: skip
+        row = _weight_row(strategy, k)
+        d_motor += fill_blobs_pullback(
+            blobs[k], blob_moments[k], d_blobs[k], weights[row], estimates[k],
+            columns, blur, motor, floored, d_weights[row], d_estimates[k],
+        )  # fmt: skip
+
+    if strategy == MATCHING:
+        blur_tables(d_chances, columns, blur)
+        for at in range(0, 2 * cells, WIDTH):
+            add_to(d_weights, at, load(d_chances, at))
+    else:
+        for at in range(0, cells, WIDTH):
+            centre, scale = load(moments, at), inverse_margin_sd(moments, at, broadcast(0.0))
+            d_same = load(d_chances, _COMMON * cells + at) - load(d_chances, _SEPARATE * cells + at)
+            both = load(chances, _COMMON * cells + at) * load(chances, _SEPARATE * cells + at)
+            d_centre = d_same * both * gate(centre * scale)[2] * scale
+            d_variance = -0.5 * d_centre * centre * scale * scale
+            add_to(d_moments, at, d_centre - 2.0 * centre * d_variance)
+            add_to(d_moments, cells + at, d_variance)
+        margin_moments_pullback(margin, d_moments, columns, blur, d_margin)
+
+    d_seen, d_heard, d_fused = np.empty(len(seen)), np.zeros(columns), d_estimates[_FUSED]
+    for i in range(len(seen)):
+        d_row = broadcast(0.0)
+        for j in range(0, columns, WIDTH):
+            at = i * columns + j
+            common = load(weights, _COMMON * cells + at)
+            separate = load(weights, _SEPARATE * cells + at)
+            d_common = load(d_weights, _COMMON * cells + at)
+            d_common -= load(d_weights, _SEPARATE * cells + at)
+            d_visual = load(d_estimates, VISION * cells + at)
+            d_auditory = load(d_estimates, SOUND * cells + at)
+            if strategy == AVERAGING:
+                fused = load(estimates, _FUSED * cells + at)
+                d_common += d_visual * (fused - seen[i]) + d_auditory * (fused - load(heard, j))
+                store(d_fused, at, (d_visual + d_auditory) * common)
+                d_visual, d_auditory = d_visual * separate, d_auditory * separate
+            d_row += d_visual
+            add_to(d_heard, j, d_auditory)
+            size = maximum(load(margin, at), 0.0 - load(margin, at))
+            d_log_odds = load(d_margin, at) + d_common * common * separate
+            store(d_margin, at, where_above(LOG_LIMIT, size, d_log_odds, 0.0))
+        d_seen[i] = total(d_row)
+    return d_margin, d_fused, d_seen, d_heard, d_motor

@@ -1,0 +1,1 @@
+"""An observer's likelihood and simulator for a table of trials."""

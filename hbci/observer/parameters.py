@@ -1,0 +1,101 @@
+"""A parameter's bounds and prior, and the link that frees it from its bounds."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scipy.special import expit, logit
+
+from hbci.errors import InputError
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is believed about a parameter before sampling. Maximum likelihood ignores it.
+
+    The group's median lies between `low` and `high`, in natural units, with probability 0.95,
+    and is normal on the link scale. The SD between participants, on the link scale, is
+    half-normal with scale `sd`. `effect` is the SD of the normal prior on each coefficient of a
+    formula, on the link scale.
+    """
+
+    low: float
+    high: float
+    sd: float = 1.0
+    effect: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (self.low < self.high and 0 < self.sd < math.inf and 0 < self.effect < math.inf):
+            raise InputError(f"A prior needs low < high, and a positive sd and effect: {self}.")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A named quantity within bounds. Its link is the logit of its position between them."""
+
+    name: str
+    lower: float
+    upper: float
+    prior: Prior
+    # The values that make sense at all, which users' bounds and fixed values must respect.
+    domain: tuple[float, float] = (0.0, 1e5)
+
+    def __post_init__(self) -> None:
+        if not self.lower < self.prior.low < self.prior.high < self.upper:
+            raise InputError(
+                f"The prior of {self.name} ({self.prior.low:g} to {self.prior.high:g}) must lie "
+                f"strictly inside its bounds ({self.lower:g} to {self.upper:g})."
+            )
+
+    def check(self, value: float) -> None:
+        least, most = self.domain
+        if not least <= value <= most:
+            raise InputError(f"{self.name} must be between {least:g} and {most:g}, not {value:g}.")
+
+    def to_link(self, value: Any) -> Any:
+        return logit((value - self.lower) / (self.upper - self.lower))
+
+    def from_link(self, link: Any) -> Any:
+        return self.lower + (self.upper - self.lower) * expit(link)
+
+    @property
+    def link_prior(self) -> tuple[float, float]:
+        """Mean and SD of the group's median on the link scale."""
+        low, high = self.to_link(self.prior.low), self.to_link(self.prior.high)
+        return (low + high) / 2, (high - low) / (2 * 1.959964)
+
+    @property
+    def typical(self) -> float:
+        return float(self.from_link(self.link_prior[0]))
+
+    def bounded(self, lower: float, upper: float) -> "Parameter":
+        """With other bounds, and as much of the prior's interval as fits inside them."""
+        self.check(lower)
+        self.check(upper)
+        if not lower < upper:
+            raise InputError(f"The lower bound of {self.name} must be below the upper one.")
+        inset = 0.02 * (upper - lower)
+        low = self.prior.low if lower < self.prior.low < upper - 2 * inset else lower + inset
+        high = self.prior.high if low + inset < self.prior.high < upper else upper - inset
+        return replace(self, lower=lower, upper=upper, prior=replace(self.prior, low=low, high=high))
+
+
+POSITIVE = (1e-4, 1e5)
+PROBABILITY = (0.0, 1.0)
+
+LAPSE = Parameter("lapse", 0, 1, Prior(0.001, 0.1), PROBABILITY)
+MOTOR = Parameter("sigma_motor", 0.25, 2, Prior(0.27, 1.5), POSITIVE)
+RECALIBRATION = Parameter("rho_A", 1 / 3, 3, Prior(0.6, 2.2), POSITIVE)
+P_SAME = Parameter("p_same", 0, 1, Prior(0.1, 0.95), PROBABILITY)
+
+
+def attention(modality: str) -> Parameter:
+    """The factor on a sense's noise when both senses are stimulated."""
+    return Parameter(f"beta_{modality}", 0.7, 3, Prior(0.85, 2.3), POSITIVE)
+
+
+def reliability(level: str, ordered: bool) -> Parameter:
+    """The factor on visual noise at a level, which may be the more reliable unless `ordered`."""
+    if ordered:
+        return Parameter(f"alpha_{level}", 0.7, 20, Prior(1.0, 8.0), POSITIVE)
+    return Parameter(f"alpha_{level}", 0.05, 20, Prior(0.2, 6.0), POSITIVE)

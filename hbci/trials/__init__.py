@@ -1,0 +1,1 @@
+"""Tables of trials: reading, checking and selecting."""

@@ -1,0 +1,29 @@
+"""The tasks that a trial can belong to."""
+
+from dataclasses import dataclass
+
+MODALITIES = ("V", "A")
+JUDGEMENTS = ("different", "same")
+
+
+@dataclass(frozen=True)
+class Task:
+    description: str
+    presented: tuple[str, ...]
+    located: str | None  # the modality whose location is reported; None for same/different
+
+
+TASKS = {
+    "UV": Task("visual localisation", ("V",), "V"),
+    "UA": Task("auditory localisation", ("A",), "A"),
+    "BC": Task("same or different", ("V", "A"), None),
+    "BV": Task("visual localisation with a sound", ("V", "A"), "V"),
+    "BA": Task("auditory localisation with a light", ("V", "A"), "A"),
+}
+UNISENSORY = tuple(name for name, task in TASKS.items() if len(task.presented) == 1)
+BISENSORY = tuple(name for name in TASKS if name not in UNISENSORY)
+LOCALISATION = tuple(name for name, task in TASKS.items() if task.located)
+
+
+def presenting(modality: str) -> list[str]:
+    return [name for name, task in TASKS.items() if modality in task.presented]
