@@ -13,6 +13,7 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
+    empty,
     NEVER,
     WIDTH,
     Floats,
@@ -39,32 +40,28 @@ SOFT_ROWS, GATED_ROWS = 3, 5
 def blur_tables(tables: Floats, columns: int, blur: float) -> None:
     """Blur each flat table in place. The operation is its own adjoint.
 
-    The five taps have the second and fourth moments of a Gaussian. Cells within two nodes of a
-    border come out wrong but finite; no stimulus reaches them.
+    With a variance of 1/3, the three taps also have a Gaussian's fourth moment. Cells on a border
+    come out wrong but finite; no stimulus reaches them.
     """
     if blur == 0:
         return
-    far = blur * (3 * blur - 1) / 24
-    near = blur / 2 - 4 * far
-    centre = 1 - 2 * (near + far)
+    near, centre = blur / 2, 1 - blur
     cells = tables.shape[1]
     rows = cells // columns
-    across = np.empty(cells + 2 * WIDTH)
+    across = empty(cells + 2 * WIDTH)
     store(across, 0, 0.0)
     store(across, cells + WIDTH, 0.0)
     for k in range(len(tables)):
         for i in range(rows):
-            step = columns if 2 <= i < rows - 2 else 0
+            step = columns if 1 <= i < rows - 1 else 0
             for cell in range(i * columns, (i + 1) * columns, WIDTH):
                 at = k * cells + cell
                 value = centre * load(tables, at)
                 value += near * (load(tables, at - step) + load(tables, at + step))
-                value += far * (load(tables, at - 2 * step) + load(tables, at + 2 * step))
                 store(across, cell + WIDTH, value)
         for at in range(WIDTH, cells + WIDTH, WIDTH):
             value = centre * load(across, at)
             value += near * (load(across, at - 1) + load(across, at + 1))
-            value += far * (load(across, at - 2) + load(across, at + 2))
             store(tables, k * cells + at - WIDTH, value)
 
 
@@ -92,7 +89,7 @@ def fill_blobs(
     `floored` raises the motor SD to the local spacing of the published grid.
     """
     cells = len(estimate)
-    moments = np.empty((3, cells))
+    moments = empty(3 * cells).reshape(3, cells)
     for at in range(0, cells, WIDTH):
         mass, value = load(weight, at), load(estimate, at)
         store(moments, at, mass)
@@ -163,7 +160,7 @@ def gate(y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 def margin_moments(margin: Floats, columns: int, blur: float) -> Floats:
     """Mean and mean square, within each blob, of a quantity whose sign decides."""
     cells = len(margin)
-    moments = np.empty((2, cells))
+    moments = empty(2 * cells).reshape(2, cells)
     for at in range(0, cells, WIDTH):
         store(moments, at, load(margin, at))
         store(moments, cells + at, load(margin, at) * load(margin, at))
@@ -206,7 +203,7 @@ def fill_gates(
     side of the threshold it came from. That keeps edges sharper than the grid.
     """
     cells = len(margin)
-    covariance = np.empty((1, cells))
+    covariance = empty(1 * cells).reshape(1, cells)
     for at in range(0, cells, WIDTH):
         store(covariance, at, load(margin, at) * load(estimate, at))
     blur_tables(covariance, columns, blur)

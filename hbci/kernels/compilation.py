@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 import platformdirs
 
 # numba notices an edit only to a function's own file, not to the functions that it calls.
@@ -14,6 +15,10 @@ SOURCE_DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()[:15]
 _CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("hbci")) / SOURCE_DIGEST
+
+# glibc returns memory to the system after each call, and faults it in again on the next, until it
+# has seen one large block freed. That would slow the larger grids fourfold.
+np.empty(32_000_000, np.uint8)
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 

@@ -7,7 +7,7 @@ import numpy as np
 from hbci.kernels.blobs import SOFT_ROWS, fill_blobs, fill_blobs_pullback
 from hbci.kernels.compilation import entry_point, inlined, kernel
 from hbci.kernels.fusion import fusion, fusion_pullback
-from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers
+from hbci.kernels.lanes import zeros_like, LOG_LIMIT, NEVER, Floats, Integers
 from hbci.kernels.layout import (
     GAIN,
     LAPSE,
@@ -25,6 +25,7 @@ from hbci.kernels.layout import (
 from hbci.kernels.measurements import certain_weights
 from hbci.kernels.posterior import likelihoods, likelihoods_pullback, posterior_pullback
 from hbci.kernels.responses import (
+    Cutoffs,
     Ledger,
     Weighted,
     blob_envelopes,
@@ -62,8 +63,12 @@ def _reach(depth: float) -> float:
 
 
 @inlined
-def _cutoff(depth: float, deepest: float, edge: float) -> float:
-    return -depth - math.log(2 * edge) if depth < deepest else 0.1 * NEVER
+def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> Cutoffs:
+    """`cell` is a node's area in SDs: the smaller it is, the more terms lie under a cutoff."""
+    uniform = -math.log(2 * settings.edge)
+    usual = uniform + 5.5 - settings.depth + math.log(cell)
+    least = uniform - depth + math.log(cell) if depth < deepest else 0.1 * NEVER
+    return Cutoffs(usual, uniform - 1, least)
 
 
 @kernel
@@ -96,7 +101,7 @@ def _sources(
 
 @kernel
 def _weighted(sensed: Sense) -> Weighted:
-    return Weighted(sensed.weights, np.zeros(len(sensed.weights.log_weight)), sensed.modality)
+    return Weighted(sensed.weights, zeros_like(sensed.weights.log_weight), sensed.modality)
 
 
 @kernel
@@ -127,10 +132,11 @@ def _unisensory(
     certain = certain_weights()
     absent = Weighted(certain, np.zeros(len(certain.log_weight)), 1 - modality)
     axis = _weighted(sensed)
+    cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.1 * settings.unisensory_step, settings)
     location_reports(
         blobs, blob_envelopes(blobs, count), np.zeros(1, np.int64), absent, axis,
         trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger,
-        tables.scalars[LAPSE], _cutoff(depth, _DEEPEST_UNISENSORY, settings.edge), d_blobs,
+        tables.scalars[LAPSE], cutoffs, d_blobs,
     )  # fmt: skip
     needed = min(_depth_needed(group, trials, ledger, settings.edge), _DEEPEST_UNISENSORY)
     if needed > depth or len(ledger.cotangent) == 0:
@@ -145,7 +151,7 @@ def _unisensory(
     d_log_mass = likelihoods_pullback(sensed.posterior.likelihoods, d_terms, d_perceived, d_sd)
     sense_pullback(
         sensed, axis.d_log_weight, d_perceived, d_sd, group, points[modality], tables, sources,
-        settings, d_tables,
+        settings, d_tables, d_log_mass,
     )  # fmt: skip
     return needed, d_log_mass
 
@@ -185,13 +191,14 @@ def _bisensory(
     )
 
     down, across = _weighted(senses[VISION]), _weighted(senses[SOUND])
-    d_blobs, d_chances = np.zeros(made.blobs.shape), np.zeros(made.chances.shape)
+    d_blobs, d_chances = zeros_like(made.blobs), zeros_like(made.chances)
     envelopes = blob_envelopes(made.blobs, columns)
+    cutoffs = _cutoffs(depth, LOG_LIMIT, settings.visual_step * settings.auditory_step, settings)
     for modality in range(2):
         location_reports(
             made.blobs, envelopes, branches(settings.strategy, modality), down, across,
             trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger, lapse,
-            _cutoff(depth, LOG_LIMIT, settings.edge), d_blobs,
+            cutoffs, d_blobs,
         )  # fmt: skip
     judgements = trials[group[TRIALS + SAME] : group[TRIALS + SAME + 1]]
     choice_reports(made.chances, columns, down, across, judgements, ledger, lapse, d_chances)
@@ -230,7 +237,7 @@ def _bisensory(
             likelihoods_pullback(sound, d_sound_terms, d_perceived, d_sd)
         sense_pullback(
             senses[m], d_log_weight, d_perceived, d_sd, group, points[m], tables, sources,
-            settings, d_tables,
+            settings, d_tables, d_log_mass,
         )  # fmt: skip
     return needed, d_log_mass
 
@@ -284,7 +291,7 @@ def log_likelihood(
     their parameters are impossible or their grid would be too large.
     """
     o = options
-    settings = Settings(o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7], o[8])
+    settings = Settings(o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7], o[8], o[9], o[10])
     count = len(response)
     ledger = Ledger(
         response, log_guess, cotangent, np.empty(count), np.zeros(count), np.zeros(count)
@@ -317,7 +324,7 @@ def log_likelihood(
                 needed, d_log_mass = _unisensory(*job)
             if not needed > depth:
                 break
-            depth = min(needed + 1, 4 * depth)
+            depth *= 1.5 if needed < 1.5 * depth else 2.25
         if math.isnan(needed):
             _give_up(ledger, rows)
         elif len(cotangent):

@@ -7,12 +7,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
-from hbci.kernels.compilation import kernel
+from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
+    empty,
+    zeros,
     NEVER,
     WIDTH,
     Floats,
+    Lanes,
     add_to,
     broadcast,
     exp,
@@ -29,6 +33,8 @@ from hbci.kernels.posterior import FLUSH, Likelihoods, Posterior, log_term
 # A sum below this may be missing terms that were flushed to zero.
 _LOG_TRUSTED = 40 - FLUSH
 _TRUSTED = math.exp(_LOG_TRUSTED)
+# Rows of a product summed at once: enough to keep the multipliers busy and still fit in registers.
+_TILE = 8 if get_host_cpu_features().get("avx512f") else 4
 
 
 class Fusion(NamedTuple):
@@ -37,6 +43,17 @@ class Fusion(NamedTuple):
     weighted: Floats  # (moment, visual node, source)
     sums: Floats  # (moment, pair)
     rescued: Floats  # 1 for the pairs that were summed in logs; empty if there are none
+
+
+@inlined
+def _accumulate(sums: Lanes, flat: Floats, at: int, stride: int, vector: Lanes) -> Lanes:
+    # Unsigned indices spare numba's check for counting from the end.
+    return (
+        sums[0] + flat[np.uint64(at)] * vector,
+        sums[1] + flat[np.uint64(at + stride)] * vector,
+        sums[2] + flat[np.uint64(at + 2 * stride)] * vector,
+        sums[3] + flat[np.uint64(at + 3 * stride)] * vector,
+    )
 
 
 @kernel
@@ -49,22 +66,18 @@ def _product(left: Floats, transpose: bool, right: Floats) -> Floats:
     rows = left.size // inner
     row_stride, inner_stride = (1, rows) if transpose else (inner, 1)
     flat = left.ravel()
-    out = np.empty((rows, columns))
-    for i in range(0, rows, 4):
+    out = empty(rows * columns).reshape(rows, columns)
+    for i in range(0, rows, _TILE):
         for j in range(0, columns, WIDTH):
-            a = b = c = d = broadcast(0.0)
+            upper = lower = (broadcast(0.0), broadcast(0.0), broadcast(0.0), broadcast(0.0))
             for k in range(inner):
                 vector = load(right, k * columns + j)
                 at = i * row_stride + k * inner_stride
-                # Unsigned indices spare numba's check for counting from the end.
-                a += flat[np.uint64(at)] * vector
-                b += flat[np.uint64(at + row_stride)] * vector
-                c += flat[np.uint64(at + 2 * row_stride)] * vector
-                d += flat[np.uint64(at + 3 * row_stride)] * vector
-            store(out, i * columns + j, a)
-            store(out, (i + 1) * columns + j, b)
-            store(out, (i + 2) * columns + j, c)
-            store(out, (i + 3) * columns + j, d)
+                upper = _accumulate(upper, flat, at, row_stride, vector)
+                if _TILE > 4:
+                    lower = _accumulate(lower, flat, at + 4 * row_stride, row_stride, vector)
+            for n in range(_TILE):
+                store(out, (i + n) * columns + j, (upper + lower)[n])
     return out
 
 
@@ -106,13 +119,13 @@ def fusion(
     table, heard = visual.likelihoods.scaled, sound.scaled
     rows, count = table.shape
     columns, last = len(heard), len(moments) - 1
-    weighted = np.empty((len(moments) * rows, count))
+    weighted = empty(len(moments) * rows * count).reshape(-1, count)
     for k in range(len(moments)):
         for i in range(rows):
             for n in range(0, count, WIDTH):
                 term = load(table, i * count + n) * load(moments, k * count + n)
                 store(weighted, (k * rows + i) * count + n, term)
-    transposed = np.empty((count, columns))
+    transposed = empty(count * columns).reshape(count, columns)
     for n in range(count):
         for j in range(columns):
             transposed[n, j] = heard[j, n]
@@ -122,7 +135,7 @@ def fusion(
     column_shift = np.empty(columns)
     for j in range(columns):
         column_shift[j] = sound.log_scale[j] - auditory.log_evidence[j] + prior_log_odds
-    log_odds, mean, rescued, terms = np.empty(pairs), np.empty(pairs), np.empty(0), np.empty(count)
+    log_odds, mean, rescued, terms = empty(pairs), empty(pairs), np.empty(0), np.empty(count)
     for i in range(rows):
         row_shift = visual.likelihoods.log_scale[i] - visual.log_evidence[i]
         for j in range(0, columns, WIDTH):
@@ -165,7 +178,7 @@ def fusion_pullback(
     table, heard, sums, mean = visual.scaled, sound.scaled, fused.sums, fused.mean
     rows, count = table.shape
     columns, last, pairs = len(heard), len(moments) - 1, len(mean)
-    d_sums = np.zeros((len(moments), pairs))
+    d_sums = zeros(len(moments) * pairs).reshape(-1, pairs)
     for at in range(0, pairs, WIDTH):
         store(d_sums, at, load(d_log_odds, at) / maximum(load(sums, at), _TRUSTED))
         d_moment = load(d_mean, at) / maximum(load(sums, (last - 1) * pairs + at), 0.5 * _TRUSTED)

@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from hbci.kernels.compilation import inlined
+from hbci.kernels.compilation import inlined, kernel
 
 type Lanes = Any
 type Floats = NDArray[np.float64]
@@ -272,3 +272,24 @@ def logistic(x: Lanes) -> tuple[Lanes, Lanes]:
 def padded(count: int) -> int:
     """`count` rounded up to whole vectors."""
     return (count + WIDTH - 1) // WIDTH * WIDTH
+
+
+@kernel
+def empty(count: int) -> Floats:
+    """As `np.empty`, but no vector of it straddles two cache lines, which would slow each access."""
+    room = np.empty(count + WIDTH)
+    skip = -np.int64(room.ctypes.data // 8) % WIDTH
+    return room[skip : skip + count]
+
+
+@kernel
+def zeros(count: int) -> Floats:
+    array = empty(count)
+    for n in range(count):
+        array[n] = 0.0
+    return array
+
+
+@kernel
+def zeros_like(array: Floats) -> Floats:
+    return zeros(array.size).reshape(array.shape)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
+    empty,
     NEVER,
     WIDTH,
     Floats,
@@ -60,8 +61,9 @@ def _keep_reached(
         low = _walk_to(x, low, stimuli[n] - reach * sd[n])
         high = _walk_to(x, high, stimuli[n] + reach * sd[n])
         first[n], stop[n] = low, high
-        opened[max(0, low - _STENCIL)] += 1
-        opened[min(len(x), high + _STENCIL)] -= 1
+        # A blob draws on one neighbour to each side.
+        opened[max(0, low - 1)] += 1
+        opened[min(len(x), high + 1)] -= 1
     kept, position = np.empty(len(x), np.int64), np.zeros(len(x) + 1, np.int64)
     windows = 0
     for i in range(len(x)):
@@ -214,7 +216,7 @@ def measurement_weights(grid: Grid, stimuli: Floats, sd: Floats) -> Weights:
     for n in range(len(stimuli)):
         start[n] = size - first[n]
         size += stop[n] - first[n]
-    log_weight = np.empty(size)
+    log_weight = empty(size)
     for n in range(len(stimuli)):
         for i in range(first[n], stop[n], WIDTH):
             offset, precision, stretch, valid = _sharpened(nodes, i, stimuli[n], sd[n])

@@ -7,6 +7,7 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
+    empty,
     NEVER,
     WIDTH,
     Floats,
@@ -60,7 +61,7 @@ def likelihoods(measurement: Floats, source: Floats, sd: Floats, log_weight: Flo
     for n in range(0, count, WIDTH):
         store(inverse_sd, n, 1.0 / load(sd, n))
         store(lead, n, load(log_weight, n) - log(load(sd, n)))
-    scaled, log_scale = np.empty((len(measurement), count)), np.empty(len(measurement))
+    scaled, log_scale = empty(len(measurement) * count).reshape(-1, count), np.empty(len(measurement))
     for i in range(len(measurement)):
         peaks = broadcast(NEVER)
         for n in range(0, count, WIDTH):
@@ -128,7 +129,7 @@ def posterior_pullback(
     """The adjoint of the log terms of `inferred.likelihoods`."""
     scaled, sums, mean = inferred.likelihoods.scaled, inferred.sums, inferred.mean
     rows, count = scaled.shape
-    d_log_term = np.empty((rows, count))
+    d_log_term = empty(rows * count).reshape(rows, count)
     last = (len(moments) - 1) * count
     for i in range(rows):
         d_evidence, d_moment = d_log_evidence[i] / sums[0, i], d_mean[i] / sums[1, i]

@@ -8,16 +8,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, LEAD, MEAN, PRECISION, gate
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
+    empty,
+    zeros,
     LOG_LIMIT,
     NEVER,
     WIDTH,
     Floats,
     Integers,
+    Lanes,
     add_to,
     broadcast,
     exp,
@@ -30,9 +33,13 @@ from hbci.kernels.lanes import (
     smallest,
     store,
     total,
+    where_above,
 )
 from hbci.kernels.layout import ROW, SIGN
 from hbci.kernels.measurements import Weights
+
+# How far the cutoff falls for each unit that a trial's log-likelihood falls short.
+_SLIDE = 1.5
 
 
 class Ledger(NamedTuple):
@@ -54,11 +61,23 @@ class Weighted(NamedTuple):
     modality: int
 
 
+class Cutoffs(NamedTuple):
+    """Log densities below which terms are left out.
+
+    A trial that proves `unlikely` is scored again with a cutoff that slides down to `least`.
+    """
+
+    usual: float
+    unlikely: float
+    least: float
+
+
 @inlined
-def _settle(ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float) -> float:
+def _settle(ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float, drift: float) -> float:
     """Record a trial whose likelihood without lapses is `attentive * exp(log_scale)`.
 
-    Returns the adjoint of `attentive`.
+    Returns the adjoint of `attentive`. `drift` is how far that moves with the log-likelihood
+    itself, through a sliding cutoff.
     """
     guess = math.exp(min(ledger.log_guess[row] - log_scale, LOG_LIMIT))
     likelihood = (1 - lapse) * attentive + lapse * guess
@@ -68,10 +87,17 @@ def _settle(ledger: Ledger, row: int, lapse: float, attentive: float, log_scale:
     ledger.log_likelihood[row] = math.log(likelihood) + log_scale
     if len(ledger.cotangent) == 0:
         return 0.0
-    share = ledger.cotangent[row] / likelihood
+    share = ledger.cotangent[row] / likelihood * (1 + (1 - lapse) * drift / likelihood)
     ledger.d_log_guess[row] = share * lapse * guess
     ledger.d_lapse[row] = max(-1e270, min(share * (guess - attentive), 1e270))
     return float(share * (1 - lapse))
+
+
+@inlined
+def _log_term(blobs: Floats, at: int, log_weight: Lanes, response: float) -> Lanes:
+    cells = blobs.shape[2]
+    error = response - load(blobs, at + MEAN * cells)
+    return log_weight + load(blobs, at) - 0.5 * error * error * load(blobs, at + PRECISION * cells)
 
 
 @kernel
@@ -82,7 +108,8 @@ def blob_envelopes(blobs: Floats, columns: int) -> Floats:
     """
     tables, fields, cells = blobs.shape
     rows = cells // columns
-    envelopes = np.zeros((tables, columns // WIDTH, 4, padded(rows)))
+    flat = zeros(tables * columns // WIDTH * 4 * padded(rows))
+    envelopes = flat.reshape(tables, columns // WIDTH, 4, padded(rows))
     for table in range(tables):
         for i in range(rows):
             for j in range(columns // WIDTH):
@@ -105,13 +132,13 @@ def location_reports(
     trials: Integers,
     ledger: Ledger,
     lapse: float,
-    cutoff: float,
+    cutoffs: Cutoffs,
     d_blobs: Floats,
 ) -> None:
     """Densities of continuous responses, summed over the tables of blobs named in `branches`.
 
-    Only vectors of blobs that may hold a log term above `cutoff` are visited. Sums are taken in
-    logs, so they cannot underflow.
+    Only vectors of blobs that may hold a log term above the cutoff are visited. Terms fade in
+    between that and twice that, so the sum has no steps. A deep one is scaled, so it cannot underflow.
     """
     _, fields, cells = blobs.shape
     _, vectors, _, rows = envelopes.shape
@@ -119,74 +146,91 @@ def location_reports(
     down_weight, down_offset, down_first, down_stop = down.weights
     across_weight, across_offset, across_first, across_stop = across.weights
     d_down, d_across = down.d_log_weight, across.d_log_weight
-    most = (down_stop - down_first).max() * (across_stop - across_first).max() * len(branches)
-    # For each visited vector: where it is in `blobs`, in the down weights and in the across ones.
-    visits = np.empty((most // WIDTH, 3), np.uint64)
-    terms, d_gates = np.empty(most), np.empty(most if gated else 0)
+    most_spans = (across_stop - across_first).max() // WIDTH * len(branches)
+    # A span runs down one column of vectors: its first blob, its down weights, its across weights.
+    spans = np.empty((most_spans, 4), np.int64)
+    most = most_spans * (down_stop - down_first).max() * WIDTH
+    d_logs, d_gates = empty(most), empty(most if gated else 0)
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
-    for trial in range(len(trials)):
+    trial, cutoff = 0, cutoffs.usual
+    while trial < len(trials):
         row, a, b = trials[trial, ROW], trials[trial, down.modality], trials[trial, across.modality]
         response = trials[trial, SIGN] * ledger.response[row]
+        top, bottom, shift = down_first[a], down_stop[a], down_offset[a]
         count = 0
         for table in branches:
             for j in range(across_first[b], across_stop[b], WIDTH):
                 needed = cutoff - largest(load(across_weight, across_offset[b] + j))
-                for i in range(down_first[a], down_stop[a], WIDTH):
+                first, stop = bottom, top
+                for i in range(top, bottom, WIDTH):
                     at = (table * vectors + j // WIDTH) * 4 * rows + i
                     low, high = load(envelopes, at + rows), load(envelopes, at + 2 * rows)
                     gap = response - minimum(maximum(response, low), high)
-                    bound = load(envelopes, at) + load(down_weight, down_offset[a] + i)
+                    bound = load(envelopes, at) + load(down_weight, shift + i)
                     chosen = lanes_above(bound - gap * gap * load(envelopes, at + 3 * rows), needed)
-                    while chosen:
-                        node = i + trailing_zeros(chosen)
-                        visit = np.uint64(count)
-                        visits[visit, 0] = table * fields * cells + node * columns + j
-                        visits[visit, 1] = down_offset[a] + node
-                        visits[visit, 2] = across_offset[b] + j
-                        chosen &= chosen - 1
-                        count += 1
+                    # Arithmetic in place of branches, which the processor could not predict.
+                    first = min(first, i + trailing_zeros(chosen) + (chosen == 0) * rows)
+                    stop = max(stop, (i + 64 - leading_zeros(chosen)) * (chosen != 0))
+                span = np.uint64(count)
+                spans[span, 0] = table * fields * cells + first * columns + j
+                spans[span, 1], spans[span, 2] = shift + first, shift + stop
+                spans[span, 3] = across_offset[b] + j
+                count += stop > first
 
-        peaks = broadcast(NEVER)
+        log_scale = 0.0
+        if cutoff < -0.5 * LOG_LIMIT:
+            peaks = broadcast(NEVER)
+            for n in range(count):
+                at, weight = spans[n, 0], load(across_weight, spans[n, 3])
+                for i in range(spans[n, 1], spans[n, 2]):
+                    peaks = maximum(peaks, _log_term(blobs, at, weight + down_weight[i], response))
+                    at += columns
+            log_scale = max(largest(peaks) + attends, ledger.log_guess[row] + lapses)
+        faint = 2 * math.exp(min(cutoff - log_scale, LOG_LIMIT))
+        sums, faded, visit = broadcast(0.0), broadcast(0.0), 0
         for n in range(count):
-            at = np.int64(visits[n, 0])
-            error = response - load(blobs, at + MEAN * cells)
-            term = load(blobs, at) + down_weight[visits[n, 1]] + load(across_weight, visits[n, 2])
-            term -= 0.5 * error * error * load(blobs, at + PRECISION * cells)
-            store(terms, n * WIDTH, term)
-            peaks = maximum(peaks, term)
-        log_scale = max(largest(peaks) + attends, ledger.log_guess[row] + lapses)
-        sums = broadcast(0.0)
-        for n in range(count):
-            term = exp(minimum(load(terms, n * WIDTH) - log_scale, LOG_LIMIT))
-            if gated:
-                at = np.int64(visits[n, 0])
-                error = response - load(blobs, at + MEAN * cells)
-                opening = load(blobs, at + GATE * cells)
-                passed, failed, slope = gate(opening + error * load(blobs, at + GATE_SLOPE * cells))
-                term *= passed
-                store(d_gates, n * WIDTH, term * failed * slope)
-            store(terms, n * WIDTH, term)
-            sums += term
+            at, weight = spans[n, 0], load(across_weight, spans[n, 3]) - log_scale
+            for i in range(spans[n, 1], spans[n, 2]):
+                log_term = _log_term(blobs, at, weight + down_weight[np.uint64(i)], response)
+                whole = exp(minimum(log_term, LOG_LIMIT))
+                doubled = whole + whole
+                term = minimum(whole, maximum(doubled - faint, 0.0))
+                d_log = where_above(whole, faint, whole, where_above(doubled, faint, doubled, 0.0))
+                if gated:
+                    error = response - load(blobs, at + MEAN * cells)
+                    lean = error * load(blobs, at + GATE_SLOPE * cells)
+                    passed, failed, slope = gate(load(blobs, at + GATE * cells) + lean)
+                    term, d_log = term * passed, d_log * passed
+                    store(d_gates, visit, term * failed * slope)
+                store(d_logs, visit, d_log)
+                sums, faded = sums + term, faded + (term - d_log)
+                at, visit = at + columns, visit + WIDTH
 
-        share = _settle(ledger, row, lapse, total(sums), log_scale)
-        if share == 0:
+        drift = _SLIDE * total(faded) if cutoffs.least < cutoff < cutoffs.usual else 0.0
+        share = _settle(ledger, row, lapse, total(sums), log_scale, drift)
+        shortfall = cutoffs.unlikely - ledger.log_likelihood[row]
+        if shortfall > 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
+            cutoff = max(cutoffs.least, cutoffs.usual - _SLIDE * shortfall)
             continue
-        for n in range(count):
-            at = np.int64(visits[n, 0])
-            d_term = share * load(terms, n * WIDTH)
-            error = response - load(blobs, at + MEAN * cells)
-            d_mean = d_term * error * load(blobs, at + PRECISION * cells)
-            if gated:
-                d_gate = share * load(d_gates, n * WIDTH)
-                d_mean -= d_gate * load(blobs, at + GATE_SLOPE * cells)
-                add_to(d_blobs, at + GATE * cells, d_gate)
-                add_to(d_blobs, at + GATE_SLOPE * cells, d_gate * error)
-            add_to(d_blobs, at, d_term)
-            add_to(d_blobs, at + MEAN * cells, d_mean)
-            add_to(d_blobs, at + PRECISION * cells, -0.5 * d_term * error * error)
-            add_to(d_across, visits[n, 2], d_term)
-            d_down[visits[n, 1]] += total(d_term)
+        trial, cutoff, visit = trial + 1, cutoffs.usual, 0
+        for n in range(count if share else 0):
+            at, d_weight = spans[n, 0], broadcast(0.0)
+            for i in range(spans[n, 1], spans[n, 2]):
+                d_term = share * load(d_logs, visit)
+                error = response - load(blobs, at + MEAN * cells)
+                d_mean = d_term * error * load(blobs, at + PRECISION * cells)
+                if gated:
+                    d_gate = share * load(d_gates, visit)
+                    d_mean -= d_gate * load(blobs, at + GATE_SLOPE * cells)
+                    add_to(d_blobs, at + GATE * cells, d_gate)
+                    add_to(d_blobs, at + GATE_SLOPE * cells, d_gate * error)
+                add_to(d_blobs, at, d_term)
+                add_to(d_blobs, at + MEAN * cells, d_mean)
+                add_to(d_blobs, at + PRECISION * cells, -0.5 * d_term * error * error)
+                d_down[np.uint64(i)] += total(d_term)
+                at, visit, d_weight = at + columns, visit + WIDTH, d_weight + d_term
+            add_to(d_across, spans[n, 3], d_weight)
 
 
 @kernel
@@ -237,7 +281,7 @@ def choice_reports(
                 for i in range(down_first[a], down_stop[a], WIDTH):
                     store(terms, i, exp(load(down_weight, down_offset[a] + i)))
                     sums += load(terms, i) * load(margin, i)
-                share = _settle(ledger, row, lapse, total(sums), 0.0)
+                share = _settle(ledger, row, lapse, total(sums), 0.0, 0.0)
                 for i in range(down_first[a], down_stop[a] if share else 0, WIDTH):
                     add_to(d_margin, i, share * load(terms, i))
                     add_to(d_down, down_offset[a] + i, share * load(terms, i) * load(margin, i))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
-from hbci.kernels.lanes import Floats, Integers
-from hbci.kernels.layout import ALPHA, BETA, GAIN, LEVEL, SOUND, STIMULI, Settings
+from hbci.kernels.lanes import WIDTH, Floats, Integers
+from hbci.kernels.layout import ALPHA, BETA, GAIN, LEVEL, SAME, SOUND, STIMULI, TRIALS, Settings
 from hbci.kernels.measurements import (
     MEASUREMENT,
     Grid,
@@ -19,12 +19,13 @@ from hbci.kernels.measurements import (
     published_grid,
     published_step,
 )
-from hbci.kernels.posterior import Posterior, posterior
+from hbci.kernels.posterior import Posterior, likelihoods_pullback, posterior, posterior_pullback
 from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
 
 # The grid's spacing follows the harmonic mean of the noise over this share of the source range.
 # It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
 _TYPICAL_SHARE = 0.4
+_PROBE_SPACING = 0.5  # in typical SDs
 
 
 class Tables(NamedTuple):
@@ -45,6 +46,7 @@ class Sense(NamedTuple):
     grid: Grid
     weights: Weights
     posterior: Posterior
+    probe: Posterior
 
 
 @inlined
@@ -86,6 +88,30 @@ def _typical_weight(knots: Floats, k: int, edge: float) -> float:
 
 
 @kernel
+def _crowding(probe: Posterior, weight: float) -> tuple[float, Floats, float]:
+    """By what factor nodes must crowd, given how the estimate bends over evenly spaced probes.
+
+    A blob treats the estimate as locally linear, which fails first under a prior with a spike.
+    Also returns the derivatives of the log factor with respect to the probes' means and to the
+    log of their spacing.
+    """
+    mean, spacing = probe.mean, probe.likelihoods.measurement[0]
+    bend, d_mean = 0.0, np.zeros(len(mean))
+    for k in range(len(mean) - 1):
+        second = (mean[k + 1] - 2 * mean[k] + (mean[k - 1] if k else 0.0)) / spacing
+        bend += second**2
+        for n, tap in (k - 1, 1.0), (k, -2.0), (k + 1, 1.0):
+            if n >= 0:
+                d_mean[n] += 2 * second * tap / spacing
+    # Saturates, so that no prior can ask for an unbounded grid.
+    excess = weight * bend / (1 + bend)
+    slope = 0.25 * weight / (1 + bend) ** 2 / (1 + excess)
+    for n in range(len(mean)):
+        d_mean[n] *= slope
+    return (1 + excess) ** 0.25, d_mean, -2 * bend * slope
+
+
+@kernel
 def sense(
     modality: int,
     bisensory: bool,
@@ -108,13 +134,21 @@ def sense(
     inverse = 0.0
     for k in range(len(tables.log_prior) - 1):
         inverse += _typical_weight(points, k, settings.edge) / noise[k]
+    probes = np.empty(WIDTH)
+    for k in range(WIDTH):
+        probes[k] = _PROBE_SPACING * (k + 1) * alpha * beta / inverse
+    probe = posterior(probes, sources, source_sd, log_mass)
     if settings.published:
         grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
     else:
         step = settings.auditory_step if modality == SOUND else settings.visual_step
-        step = step if bisensory else settings.unisensory_step
+        if not bisensory:
+            step = settings.unisensory_step
+        elif group[TRIALS + SAME] == group[TRIALS]:
+            step /= settings.judgement_refinement
         # The weights change over one SD, and the observer's inference over one SD / gain.
         width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
+        width /= _crowding(probe, settings.bend_weight)[0]
         notch = noise[0] * inverse
         notch = 1.0 if abs(notch - 1) < 1e-13 else notch
         grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
@@ -125,8 +159,9 @@ def sense(
     weights = measurement_weights(grid, stimuli, stimulus_sd)
     inferred = posterior(perceived, sources, source_sd, log_mass)
     return Sense(
-        modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred
-    )
+        modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred,
+        probe,
+    )  # fmt: skip
 
 
 @kernel
@@ -141,8 +176,9 @@ def sense_pullback(
     sources: Sources,
     settings: Settings,
     d_tables: Tables,
+    d_log_mass: Floats,
 ) -> None:
-    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _ = sensed
+    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _, probe = sensed
     noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
     d_noise, d_scalars = d_tables.noise[modality], d_tables.scalars
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
@@ -157,6 +193,14 @@ def sense_pullback(
         d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
         d_noise[0] += d_notch / noise[0]
+        _, d_mean, d_spacing = _crowding(probe, settings.bend_weight)
+        d_terms = posterior_pullback(probe, sources.moments, np.zeros(WIDTH), -d_width * d_mean)
+        d_probes = np.zeros(WIDTH)
+        d_log_mass += likelihoods_pullback(probe.likelihoods, d_terms, d_probes, d_source_sd)
+        # From here on, the adjoint of the log typical SD, which the probes follow too.
+        d_width -= d_width * d_spacing
+        for k in range(WIDTH):
+            d_width += d_probes[k] * probe.likelihoods.measurement[k]
         for k in range(len(tables.log_prior) - 1):
             pull = _typical_weight(points, k, settings.edge) * typical_sd / noise[k] ** 2
             d_noise[k] += (d_width - d_notch) * pull

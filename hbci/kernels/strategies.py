@@ -19,6 +19,9 @@ from hbci.kernels.blobs import (
 )
 from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import (
+    empty,
+    zeros,
+    zeros_like,
     LOG_LIMIT,
     WIDTH,
     Floats,
@@ -83,8 +86,8 @@ def reports(
     strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
     cells, columns = len(log_odds), len(heard)
     tables = 0 if not locates else 2 if strategy == AVERAGING else 3
-    margin, weights, estimates = np.empty(cells), np.empty((3, cells)), np.empty((3, cells))
-    chances = np.empty((2, cells))
+    margin, weights, estimates = empty(cells), empty(3 * cells).reshape(3, cells), empty(3 * cells).reshape(3, cells)
+    chances = empty(2 * cells).reshape(2, cells)
     for i in range(len(seen)):
         for j in range(0, columns, WIDTH):
             at = i * columns + j
@@ -110,7 +113,8 @@ def reports(
             store(chances, _COMMON * cells + at, same)
             store(chances, _SEPARATE * cells + at, different)
 
-    blobs = np.empty((tables, GATED_ROWS if strategy == SELECTION else SOFT_ROWS, cells))
+    fields = GATED_ROWS if strategy == SELECTION else SOFT_ROWS
+    blobs = empty(tables * fields * cells).reshape(tables, fields, cells)
     blob_moments, covariances = [], []
     for k in range(tables):
         weight = weights[_weight_row(strategy, k)]
@@ -139,8 +143,8 @@ def reports_pullback(
     strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
-    d_margin, d_moments = np.zeros(cells), np.zeros(moments.shape)
-    d_weights, d_estimates, d_motor = np.zeros((3, cells)), np.zeros((3, cells)), 0.0
+    d_margin, d_moments = zeros(cells), zeros_like(moments)
+    d_weights, d_estimates, d_motor = zeros(3 * cells).reshape(3, cells), zeros(3 * cells).reshape(3, cells), 0.0
     for k in range(len(blobs)):
         if strategy == SELECTION:
             fill_gates_pullback(

@@ -54,7 +54,9 @@ def arrange(
     if not numerics.published:
         sign[np.where(stimuli[:, 0] != 0, stimuli[:, 0], stimuli[:, 1]) < 0] = -1
     stimuli = stimuli * sign[:, None]
-    keys = np.column_stack([unit, present, level, report * numerics.published])
+    # A hard threshold needs a finer grid than location reports can afford.
+    apart = numerics.published | ((report == layout.SAME) & (observer.strategy != "PM"))
+    keys = np.column_stack([unit, present, level, (1 + report) * apart])
 
     # Judgements share work by auditory stimulus; location reports share cache by visual one.
     leading = np.where(report == layout.SAME, stimuli[:, 1], stimuli[:, 0])

@@ -12,8 +12,11 @@ from hbci.kernels import layout
 _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.MATCHING}
 # Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
 # selection cuts them, so both need more nodes than matching.
-_STEPS = {"MS": (0.3, 0.2), "MA": (0.24, 0.16), "PM": (0.3, 0.22)}
+_STEPS = {"MS": (0.3, 0.2), "MA": (0.24, 0.16), "PM": (0.45, 0.35)}
 _UNISENSORY_STEP = 0.12
+_BEND = 50.0
+_J = 2.4
+_BLUR = 1/3
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,9 @@ class Numerics:
                 unisensory_step=_UNISENSORY_STEP / self.refinement,
                 visual_step=visual / self.refinement,
                 auditory_step=auditory / self.refinement,
-                blur=0.0 if self.published else 0.5,
+                judgement_refinement=1.0 if strategy == "PM" else _J,
+                bend_weight=_BEND,
+                blur=0.0 if self.published else _BLUR,
                 depth=32.0 if self.published else 19.0,
                 source_density=max(self.refinement, 1),
             ),

@@ -17,6 +17,8 @@ from hbci.trials.tasks import BISENSORY, LOCALISATION, MODALITIES, presenting
 
 _ORDERED_LEVELS = ("high", "med", "medium", "low")
 MOST_LEVELS = 50
+# Motor noise carries a response a little past the range. Liu et al. (2026) recorded 46.1 in ±45.
+_OVERSHOOT = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,8 @@ class Observer:
         for name in "s_V", "s_A":
             refuse(trials[name], trials[name].abs() > self.edge, reason)
         located = trials["task"].isin(LOCALISATION).to_numpy()
-        refuse(trials["response"], located & (abs(coded_responses(trials)) > self.edge), reason)
+        beyond = abs(coded_responses(trials)) > _OVERSHOOT * self.edge
+        refuse(trials["response"], located & beyond, reason)
 
     def check_levels(self, trials: pd.DataFrame) -> None:
         """Refuse settings for a reliability level that the study lacks: a likely typing error."""
