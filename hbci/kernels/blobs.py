@@ -9,17 +9,15 @@ of fourth order in the spacing. Without blur, this is ordinary quadrature.
 
 import math
 
-import numpy as np
-
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    empty,
     NEVER,
     WIDTH,
     Floats,
     Lanes,
     add_to,
     broadcast,
+    empty,
     load,
     log,
     logistic,

@@ -7,7 +7,7 @@ import numpy as np
 from hbci.kernels.blobs import SOFT_ROWS, fill_blobs, fill_blobs_pullback
 from hbci.kernels.compilation import entry_point, inlined, kernel
 from hbci.kernels.fusion import fusion, fusion_pullback
-from hbci.kernels.lanes import zeros_like, LOG_LIMIT, NEVER, Floats, Integers
+from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers, zeros_like
 from hbci.kernels.layout import (
     GAIN,
     LAPSE,
@@ -291,7 +291,7 @@ def log_likelihood(
     their parameters are impossible or their grid would be too large.
     """
     o = options
-    settings = Settings(o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7], o[8], o[9], o[10])
+    settings = Settings(o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7], o[8], o[9])
     count = len(response)
     ledger = Ledger(
         response, log_guess, cotangent, np.empty(count), np.zeros(count), np.zeros(count)

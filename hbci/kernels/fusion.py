@@ -11,14 +11,13 @@ from llvmlite.binding import get_host_cpu_features
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    empty,
-    zeros,
     NEVER,
     WIDTH,
     Floats,
     Lanes,
     add_to,
     broadcast,
+    empty,
     exp,
     lanes_above,
     largest,
@@ -27,6 +26,7 @@ from hbci.kernels.lanes import (
     maximum,
     store,
     total,
+    zeros,
 )
 from hbci.kernels.posterior import FLUSH, Likelihoods, Posterior, log_term
 

@@ -37,7 +37,6 @@ class Settings(NamedTuple):
     visual_step: float
     auditory_step: float
     judgement_refinement: float  # divides the spacings of a group with no location reports
-    bend_weight: float  # how strongly nodes crowd when the estimate is not linear in the measurement
     blur: float  # variance of a node's blob, in squared node spacings
     depth: float  # terms this far below the uniform density, in logs, are left out
     source_density: float  # source nodes per posterior SD

@@ -7,7 +7,6 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    empty,
     NEVER,
     WIDTH,
     Floats,
@@ -15,6 +14,7 @@ from hbci.kernels.lanes import (
     Lanes,
     add_to,
     broadcast,
+    empty,
     load,
     log,
     minimum,

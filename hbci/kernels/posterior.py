@@ -7,13 +7,13 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    empty,
     NEVER,
     WIDTH,
     Floats,
     Lanes,
     add_to,
     broadcast,
+    empty,
     exp,
     lanes_above,
     largest,

@@ -13,8 +13,6 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, LEAD, MEAN, PRECISION, gate
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    empty,
-    zeros,
     LOG_LIMIT,
     NEVER,
     WIDTH,
@@ -23,6 +21,7 @@ from hbci.kernels.lanes import (
     Lanes,
     add_to,
     broadcast,
+    empty,
     exp,
     lanes_above,
     largest,
@@ -34,6 +33,7 @@ from hbci.kernels.lanes import (
     store,
     total,
     where_above,
+    zeros,
 )
 from hbci.kernels.layout import ROW, SIGN
 from hbci.kernels.measurements import Weights

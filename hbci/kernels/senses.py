@@ -26,6 +26,7 @@ from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
 # It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
 _TYPICAL_SHARE = 0.4
 _PROBE_SPACING = 0.5  # in typical SDs
+_BEND_WEIGHT = 100.0
 
 
 class Tables(NamedTuple):
@@ -88,7 +89,7 @@ def _typical_weight(knots: Floats, k: int, edge: float) -> float:
 
 
 @kernel
-def _crowding(probe: Posterior, weight: float) -> tuple[float, Floats, float]:
+def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
     """By what factor nodes must crowd, given how the estimate bends over evenly spaced probes.
 
     A blob treats the estimate as locally linear, which fails first under a prior with a spike.
@@ -104,8 +105,8 @@ def _crowding(probe: Posterior, weight: float) -> tuple[float, Floats, float]:
             if n >= 0:
                 d_mean[n] += 2 * second * tap / spacing
     # Saturates, so that no prior can ask for an unbounded grid.
-    excess = weight * bend / (1 + bend)
-    slope = 0.25 * weight / (1 + bend) ** 2 / (1 + excess)
+    excess = _BEND_WEIGHT * (bend / (1 + bend)) ** 2
+    slope = 0.5 * _BEND_WEIGHT * bend / (1 + bend) ** 3 / (1 + excess)
     for n in range(len(mean)):
         d_mean[n] *= slope
     return (1 + excess) ** 0.25, d_mean, -2 * bend * slope
@@ -148,7 +149,7 @@ def sense(
             step /= settings.judgement_refinement
         # The weights change over one SD, and the observer's inference over one SD / gain.
         width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
-        width /= _crowding(probe, settings.bend_weight)[0]
+        width /= _crowding(probe)[0]
         notch = noise[0] * inverse
         notch = 1.0 if abs(notch - 1) < 1e-13 else notch
         grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
@@ -193,7 +194,7 @@ def sense_pullback(
         d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
         d_noise[0] += d_notch / noise[0]
-        _, d_mean, d_spacing = _crowding(probe, settings.bend_weight)
+        _, d_mean, d_spacing = _crowding(probe)
         d_terms = posterior_pullback(probe, sources.moments, np.zeros(WIDTH), -d_width * d_mean)
         d_probes = np.zeros(WIDTH)
         d_log_mass += likelihoods_pullback(probe.likelihoods, d_terms, d_probes, d_source_sd)

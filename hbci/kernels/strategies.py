@@ -19,9 +19,6 @@ from hbci.kernels.blobs import (
 )
 from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import (
-    empty,
-    zeros,
-    zeros_like,
     LOG_LIMIT,
     WIDTH,
     Floats,
@@ -29,12 +26,15 @@ from hbci.kernels.lanes import (
     add_to,
     broadcast,
     clip,
+    empty,
     load,
     logistic,
     maximum,
     store,
     total,
     where_above,
+    zeros,
+    zeros_like,
 )
 from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
 

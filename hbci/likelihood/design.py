@@ -30,6 +30,10 @@ class Design(NamedTuple):
     settings: Any
 
 
+def report_codes(trials: pd.DataFrame) -> NDArray[np.int64]:
+    return trials["task"].map(_REPORTS).to_numpy(np.int64)
+
+
 def level_codes(trials: pd.DataFrame, levels: list[str]) -> NDArray[np.int64]:
     """Each trial's column among the alphas. Column 0 is for trials without a level."""
     return pd.Index(levels, dtype="str").get_indexer(pd.Index(trials["reliability"])) + 1
@@ -46,7 +50,7 @@ def arrange(
     stimuli = trials[[f"s_{modality}" for modality in MODALITIES]].to_numpy(float)
     present = ~np.isnan(stimuli)
     stimuli = np.nan_to_num(stimuli)
-    report = trials["task"].map(_REPORTS).to_numpy(np.int64)
+    report = report_codes(trials)
     level = level_codes(trials, levels)
     # The observer is symmetric, so mirroring trials to one side nearly halves the grid. The
     # published grids depend on each task's own range of stimuli, so there trials stay as they are.

@@ -1,50 +1,25 @@
 """The likelihood of a table of trials, as a function of parameter values."""
 
 from collections.abc import Mapping
-from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from hbci.errors import InputError
 from hbci.kernels.engine import log_likelihood
+from hbci.likelihood.compiled import compiled_pullback, compiled_tables
 from hbci.likelihood.design import Design, arrange
 from hbci.likelihood.numerics import Numerics
 from hbci.likelihood.ops import kernel_data, pointwise_log_likelihood
-from hbci.likelihood.tables import Slots, tabulate
-from hbci.observer.families import Family, Tensor
+from hbci.likelihood.tables import Slots, shapes_of, tabulate
+from hbci.observer.families import Tensor
 from hbci.observer.observer import Observer
 from hbci.trials.reading import refuse
 from hbci.trials.selection import coded_responses
 
 type Floats = NDArray[np.float64]
-
-
-@cache
-def _compiled(noise: Family, prior: Family, lapse: Family) -> tuple[Any, Any]:
-    """`tabulate` and its pullback.
-
-    They are compiled apart from the kernel: linking that into a graph takes longer than a fit.
-    """
-    theta, response = pt.dmatrix(), pt.dvector()
-    design = Design(
-        pt.dvector(), pt.lvector(), pt.lvector(), pt.dmatrix(), pt.dmatrix(),
-        pt.lmatrix(), pt.lmatrix(), pt.dvector(),
-    )  # fmt: skip
-    tables = tabulate(noise, prior, lapse, theta, response, design)
-    adjoints = [table.type() for table in tables]
-    d_theta = pytensor.grad(None, theta, known_grads=dict(zip(tables, adjoints, strict=True)))
-    inputs = [theta, response, *design]
-    options: dict[str, Any] = {"mode": "NUMBA", "on_unused_input": "ignore"}
-    # The bare compiled functions keep no state between calls, so threads can share them.
-    return (
-        pytensor.function(inputs, tables, **options).vm.jit_fn,
-        pytensor.function([*inputs, *adjoints], [d_theta], **options).vm.jit_fn,
-    )
 
 
 class Likelihood:
@@ -68,7 +43,7 @@ class Likelihood:
         self.response = coded_responses(trials)
         unit = np.zeros(len(trials), np.int64) if unit is None else np.array(unit, np.int64)
         self.design = arrange(observer, trials, self.slots.levels, unit, self.numerics)
-        self._families = observer.noise, observer.prior, observer.lapse
+        self._shapes = shapes_of(observer)
         self._ones = np.ones(len(trials))
 
     @property
@@ -97,18 +72,18 @@ class Likelihood:
     def evaluate_with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
         """As `evaluate`, and the gradient of the total with respect to `theta`."""
         pointwise, *adjoints = self._run(theta, self._ones)
-        pullback = _compiled(*self._families)[1]
+        pullback = compiled_pullback(self._shapes)
         return pointwise, pullback(theta, self.response, *self.design, *adjoints)[0]
 
     def graph(self, theta: Tensor, response: Tensor) -> Tensor:
         """Each trial's log-likelihood as a PyTensor expression."""
         design = Design(*map(pt.constant, self.design))
         return pointwise_log_likelihood(
-            tabulate(*self._families, theta, response, design), response, design
+            tabulate(self._shapes, theta, response, design), response, design
         )
 
     def _run(self, theta: Floats, cotangent: Floats) -> tuple[Floats, ...]:
-        tables = _compiled(*self._families)[0](theta, self.response, *self.design)
+        tables = compiled_tables(self._shapes)(theta, self.response, *self.design)
         data = kernel_data(self.response, self.design)
         return log_likelihood(*map(np.ascontiguousarray, tables), *data, cotangent)
 

@@ -12,11 +12,10 @@ from hbci.kernels import layout
 _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.MATCHING}
 # Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
 # selection cuts them, so both need more nodes than matching.
-_STEPS = {"MS": (0.3, 0.2), "MA": (0.24, 0.16), "PM": (0.45, 0.35)}
+_STEPS = {"MS": (0.3, 0.22), "MA": (0.3, 0.22), "PM": (0.37, 0.31)}
 _UNISENSORY_STEP = 0.12
-_BEND = 50.0
-_J = 2.4
-_BLUR = 1/3
+# The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
+_THRESHOLD_REFINEMENT = 2.4
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,8 @@ class Numerics:
                 unisensory_step=_UNISENSORY_STEP / self.refinement,
                 visual_step=visual / self.refinement,
                 auditory_step=auditory / self.refinement,
-                judgement_refinement=1.0 if strategy == "PM" else _J,
-                bend_weight=_BEND,
-                blur=0.0 if self.published else _BLUR,
+                judgement_refinement=1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT,
+                blur=0.0 if self.published else 1 / 3,
                 depth=32.0 if self.published else 19.0,
                 source_density=max(self.refinement, 1),
             ),

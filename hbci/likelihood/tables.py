@@ -1,7 +1,7 @@
 """From parameter values to the tables of numbers that the kernels read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from hbci.kernels import layout
 from hbci.likelihood.design import Design
-from hbci.observer.families import Family, Tensor
+from hbci.observer.families import Tensor
 from hbci.observer.observer import Observer, reliability_levels
+
+# Each family's expression and number of parameters: all that a compiled graph depends on.
+type Shapes = tuple[tuple[Callable[..., Tensor], int], ...]
 
 # In the order of `layout`'s scalar columns. None stands for a constant 1.
 _SCALARS = ("lapse", "sigma_motor", "p_same", None, "rho_A", "beta_V", "beta_A", None)
@@ -49,25 +52,28 @@ class Slots:
         return np.array([[params.get(name or "", default) for name, default in pairs]], float)
 
 
-def split_theta(noise: Family, prior: Family, lapse: Family, theta: Tensor) -> list[list[Tensor]]:
-    """The columns for visual noise, auditory noise, prior and lapse, then the scalars as one."""
+def shapes_of(observer: Observer) -> Shapes:
+    return tuple((family.expression, len(family.parameters)) for family in observer.families)
+
+
+def split_theta(shapes: Shapes, theta: Tensor) -> tuple[list[list[Tensor]], Tensor]:
+    """Each family's columns, and the scalars as one matrix."""
     parts, start = [], 0
-    for family in noise, noise, prior, lapse:
-        parts.append([theta[:, start + n, None] for n in range(len(family.parameters))])
-        start += len(family.parameters)
-    return [*parts, [theta[:, start:]]]
+    for _, count in shapes:
+        parts.append([theta[:, start + n, None] for n in range(count)])
+        start += count
+    return parts, theta[:, start:]
 
 
-def tabulate(
-    noise: Family, prior: Family, lapse: Family, theta: Tensor, response: Tensor, design: Design
-) -> list[Tensor]:
+def tabulate(shapes: Shapes, theta: Tensor, response: Tensor, design: Design) -> list[Tensor]:
     """Scalars, visual and auditory noise, log prior, and each response's log density on a lapse."""
-    visual, auditory, shape, guess, (scalars,) = split_theta(noise, prior, lapse, theta)
-    guessed = lapse.expression(response, design.settings[_EDGE], *(p[design.unit, 0] for p in guess))
+    (visual, auditory, prior, guess), scalars = split_theta(shapes, theta)
+    visual_noise, auditory_noise, log_prior, log_guess = (function for function, _ in shapes)
+    guessed = log_guess(response, design.settings[_EDGE], *(p[design.unit, 0] for p in guess))
     return [
         scalars,
-        noise.expression(design.visual_points, *visual),
-        noise.expression(design.auditory_points, *auditory),
-        prior.expression(design.knots[None, :], *shape),
+        visual_noise(design.visual_points, *visual),
+        auditory_noise(design.auditory_points, *auditory),
+        log_prior(design.knots[None, :], *prior),
         pt.switch(design.located, guessed, -math.log(2)),
     ]

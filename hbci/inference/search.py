@@ -1,0 +1,69 @@
+"""The search for every mode of one participant's likelihood."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hbci.inference.objective import Objective
+from hbci.inference.optimizers import lbfgs
+from hbci.inference.starts import Starts
+from hbci.kernels.lanes import Floats
+from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.numerics import Numerics
+from hbci.likelihood.tables import Slots
+
+# Good enough to tell modes apart, at under half the cost.
+_COARSE = Numerics(refinement=0.6)
+_JITTER = 0.25
+
+
+class Optimum(NamedTuple):
+    nll: float
+    x: Floats  # in the objective's coordinates
+
+
+def coarse_objective(slots: Slots, trials: pd.DataFrame) -> Objective:
+    return Objective(Likelihood(slots.observer, trials, _COARSE, slots=slots))
+
+
+def find_optima(
+    objective: Objective,
+    starts: Starts,
+    rng: np.random.Generator,
+    least: int = 1,
+    passes: int = 3,
+    known: Sequence[Floats] = (),
+) -> list[Optimum]:
+    """Local optima from at least `least` starts, the best first.
+
+    The factors' modes multiply, but they interact weakly. So after a few starts that cover them
+    all, and any `known` ones, the best optimum so far has each factor's modes tried in turn.
+    That is repeated, up to `passes` times, while it finds something better.
+    """
+    optima: list[Optimum] = []
+
+    def best() -> Optimum:
+        return min(optima, key=lambda optimum: optimum.nll)
+
+    def descend(values: Floats, jitter: float) -> None:
+        x = objective.to_working(values)
+        x = np.clip(x + jitter * rng.standard_normal(len(x)), objective.lower, objective.upper)
+        x, nll = lbfgs(objective, x, 0.01, best().nll if optima else np.inf)
+        optima.append(Optimum(nll, x))
+
+    covering = starts.covering()
+    for values in [*known, *covering]:
+        descend(values, 0.0)
+    for number in range(passes):
+        before = best().nll
+        for modes in starts.factors:
+            for mode in modes:
+                scattered = {k: v * np.exp(0.4 * number * rng.normal()) for k, v in mode.items()}
+                descend(starts.hop(objective.to_natural(best().x), scattered), 0.0)
+        if best().nll > before - 0.1:
+            break
+    while len(optima) < least:
+        descend(covering[len(optima) % len(covering)], 2 * _JITTER)
+    return sorted(optima, key=lambda optimum: optimum.nll)
