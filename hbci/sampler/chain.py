@@ -1,0 +1,118 @@
+"""One chain: sweeps of participants' moves, the centred update, and moves of the whole group."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hbci.inference.hierarchy import Population
+from hbci.kernels.lanes import Floats, Integers
+from hbci.sampler.mixture import LogLikelihood, Mixture, Walker
+from hbci.sampler.population import Position, Transport, given_participants, log_prior, normal_of
+
+STATISTICS = ("lp", "acceptance_rate", "group_acceptance_rate", "diverging")
+_STEPS_PER_COORDINATE = 4
+# Short walks free a participant from a spot that the surrogate underrates.
+_SHORT_SHARE = 0.15
+
+
+class Plan(NamedTuple):
+    """Everything that a chain reads. Without a `target`, it samples the surrogate."""
+
+    population: Population
+    mixture: Mixture
+    transport: Transport
+    surrogate: Callable[[Floats, Integers], Floats]
+    target: LogLikelihood | None
+
+
+class State(NamedTuple):
+    """A position, and the tuning of the group's moves."""
+
+    at: Position
+    step_sizes: Floats
+    share: float  # of the group's moves that are made before the real likelihood is asked
+
+
+class Draws(NamedTuple):
+    beta: Floats
+    tau: Floats
+    w: Floats
+    statistics: Floats
+
+
+def starting(plan: Plan, at: Position) -> State:
+    return State(at, np.ones(len(plan.transport.moves)), 0.5)
+
+
+def advance(
+    plan: Plan,
+    state: State,
+    sweeps: int,
+    rng: np.random.Generator,
+    tune: bool = False,
+    hold_group: bool = False,
+) -> tuple[State, Draws]:
+    """Run on from `state`.
+
+    Each kind of move first takes many reversible steps on the surrogate. The real likelihood then
+    accepts or refuses the outcome by the change in the surrogate's error (Christen & Fox 2005).
+    """
+    population, (at, step_sizes, share) = plan.population, state
+    step_sizes, who = step_sizes.copy(), np.arange(len(at.w))
+
+    def surrogate(w: Floats) -> Floats:
+        return plan.surrogate(w, who)
+
+    def error_at(w: Floats, guess: Floats) -> Floats:
+        return 0 * guess if plan.target is None else plan.target(w) - guess
+
+    guess, records = surrogate(at.w), []
+    error = np.nan_to_num(error_at(at.w, guess), nan=-1e100)
+    for _ in range(sweeps):
+        steps = 2 if rng.random() < _SHORT_SHARE else _STEPS_PER_COORDINATE * population.free
+        walker = Walker(plan.mixture, normal_of(population, at.beta, at.tau), population.free, who)
+        w, value = walker.walk(surrogate, at.w, guess, steps, rng)
+        proposed = error_at(w, value) if population.free else error
+        accepted = proposed - error > -rng.standard_exponential(len(w))
+        at = at._replace(w=np.where(accepted[:, None], w, at.w))
+        guess, error = np.where(accepted, value, guess), np.where(accepted, proposed, error)
+        failed, chance = np.isnan(proposed).any(), 1.0
+
+        if not hold_group:
+            at = given_participants(population, at, rng)
+        if not hold_group and len(step_sizes):
+            moves = rng.permutation(len(step_sizes))[: int(np.ceil(share * len(step_sizes)))]
+            moved, value = _move_group(plan, surrogate, at, guess, moves, step_sizes, tune, rng)
+            proposed = error if moved is at else error_at(moved.w, value)
+            failed |= np.isnan(proposed).any()
+            chance = float(np.nan_to_num(np.exp(np.minimum((proposed - error).sum(), 0))))
+            if rng.random() < chance:
+                at, guess, error = moved, value, proposed
+            share = float(np.clip(share * np.exp(0.1 * tune * (chance - 0.55)), 0.02, 1))
+        height = log_prior(population, at) + (guess + error).sum()
+        records.append((*at, (height, accepted.mean(), chance, failed)))
+    return State(at, step_sizes, share), Draws(*map(np.array, zip(*records, strict=True)))
+
+
+def _move_group(
+    plan: Plan,
+    surrogate: LogLikelihood,
+    at: Position,
+    guess: Floats,
+    moves: Integers,
+    step_sizes: Floats,
+    tune: bool,
+    rng: np.random.Generator,
+) -> tuple[Position, Floats]:
+    height = log_prior(plan.population, at) + guess.sum()
+    steps, thresholds = rng.standard_normal(len(moves)), -rng.standard_exponential(len(moves))
+    for move, step, threshold in zip(moves, steps, thresholds, strict=True):
+        moved, jacobian = plan.transport.propose(at, move, step * step_sizes[move])
+        value = surrogate(moved.w)
+        reached = log_prior(plan.population, moved) + value.sum()
+        if accepted := reached - height + jacobian > threshold:
+            at, guess, height = moved, value, reached
+        if tune:
+            step_sizes[move] = min(step_sizes[move] * np.exp(0.15 * (accepted - 0.45)), 20)
+    return at, guess

@@ -1,0 +1,44 @@
+"""The real likelihood of some participants, as a function of their latent vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hbci.inference.hierarchy import Hierarchy
+from hbci.kernels.lanes import Floats
+from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.numerics import Numerics
+from hbci.sampler.surrogate import Features
+
+
+class Target:
+    """Rows of `w` belong to `people` in order. Where no grid can be built, values are NaN."""
+
+    def __init__(self, hierarchy: Hierarchy, numerics: Numerics, people: Sequence[int]) -> None:
+        rows, units = np.isin(hierarchy.person, people), np.isin(hierarchy.unit_person, people)
+        self.trials, self.slots = hierarchy.trials[rows], hierarchy.slots
+        self.features, self.owner = Features(self.slots), hierarchy.owner
+        self.loading = hierarchy.loading[units]
+        self._unit = np.unique(hierarchy.unit[rows], return_inverse=True)[1]
+        self._person = np.unique(hierarchy.unit_person[units], return_inverse=True)[1]
+        self._likelihood = Likelihood(
+            self.slots.observer, self.trials, numerics, self._unit, self.slots
+        )
+        self.owned = np.eye(len(self.slots.free))[self.owner]
+
+    def link(self, w: Floats) -> Floats:
+        """(unit, parameter)"""
+        return (self.loading * w[self._person]) @ self.owned
+
+    def pointwise(self, w: Floats) -> Floats:
+        return self._likelihood.evaluate(self.features.theta(self.link(w)))
+
+    def __call__(self, w: Floats) -> Floats:
+        return np.bincount(self._person, np.bincount(self._unit, self.pointwise(w)))
+
+    def by_unit(self, w: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each unit's link values, its log-likelihood, and the gradient of that."""
+        link = self.link(w)
+        pointwise, gradient = self._likelihood.evaluate_with_gradient(self.features.theta(link))
+        slope = gradient[:, self.slots.free_columns] * self.features.link_slope(link)
+        return link, np.bincount(self._unit, pointwise), slope
