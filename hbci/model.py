@@ -83,7 +83,9 @@ def _parameter_sets(
     if not isinstance(params, pd.DataFrame):
         return [(np.arange(len(design)), params)]
     if not {"participant", "parameter", "value"} <= set(params.columns):
-        raise InputError("A table of parameters needs the columns participant, parameter and value.")
+        raise InputError(
+            "A table of parameters needs the columns participant, parameter and value."
+        )
     if params.duplicated(["participant", "parameter"]).any():
         raise InputError("The table of parameters has two values for one participant's parameter.")
     sets = {

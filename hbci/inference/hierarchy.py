@@ -56,6 +56,8 @@ class Hierarchy:
             raise InputError("Every parameter is fixed, so there is nothing to sample.")
         formulas = _formulas(model, trials, [p.name for p in self.slots.free])
         covariates = list(dict.fromkeys(v for f in formulas.values() for v in f.variables))
+        self.covariates = covariates
+        self.used_trials = trials[list(dict.fromkeys([*trials.columns[:6], *covariates]))]
         keys = trials[["participant", *covariates]]
         self.person, people = pd.factorize(trials["participant"])
         self.participants = people.tolist()
@@ -138,7 +140,7 @@ def reported(
 
     def natural(link: Any, columns: Columns) -> tuple[list[str], Any]:
         shape = (*tuple(link.shape)[:-1], *map(len, columns.coords.values()))
-        return list(columns.coords), (p.lower + (p.upper - p.lower) * sigmoid(link)).reshape(shape)
+        return list(columns.coords), p.from_link(link, sigmoid).reshape(shape)
 
     people, count = part.people, len(block.absorbed)
     person = np.repeat(np.arange(count), len(people.common) // count)

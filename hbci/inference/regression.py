@@ -98,8 +98,14 @@ def regression(
     common = common - seen.mean() * (level == 0)
     mean, sd = parameter.link_prior
     edges = np.cumsum([len(frame) for frame in frames])[:-1]
-    parts = zip(np.split(common.to_numpy(), edges), np.split(varying.to_numpy(), edges), strict=True)
-    coords = {}, levels, {"participant": list(first["participant"]), **{k: levels[k] for k in within}}
+    parts = zip(
+        np.split(common.to_numpy(), edges), np.split(varying.to_numpy(), edges), strict=True
+    )
+    coords = (
+        {},
+        levels,
+        {"participant": list(first["participant"]), **{k: levels[k] for k in within}},
+    )
     return Regression(
         parameter,
         pooling,

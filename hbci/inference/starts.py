@@ -40,7 +40,9 @@ class Starts:
         """The fewest starts that between them use every mode."""
         noise = np.array([scatter[None] for scatter in self._scatter])
         return [
-            self._assign(self._base, {k: v for f in self.factors for k, v in f[n % len(f)].items()}, noise)
+            self._assign(
+                self._base, {k: v for f in self.factors for k, v in f[n % len(f)].items()}, noise
+            )
             for n in range(max(map(len, self.factors), default=1))
         ]
 

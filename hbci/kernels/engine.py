@@ -302,7 +302,10 @@ def log_likelihood(
     for index in range(len(groups)):
         group = groups[index]
         u = group[UNIT]
-        points, knots = (visual_points[u], auditory_points[u]), visual_points[u, : len(log_prior[u])]
+        points, knots = (
+            (visual_points[u], auditory_points[u]),
+            visual_points[u, : len(log_prior[u])],
+        )
         tables = Tables(scalars[u], (visual_noise[u], auditory_noise[u]), log_prior[u])
         d_tables = Tables(d_scalars[u], (d_visual[u], d_auditory[u]), d_log_prior[u])
         rows = trials[group[TRIALS] : group[TRIALS + SAME + 1], ROW]
@@ -317,7 +320,18 @@ def log_likelihood(
         # the group is scored again on a grid that reaches further.
         depth = settings.depth
         while True:
-            job = group, points, trials, tables, sources, log_mass, depth, settings, ledger, d_tables
+            job = (
+                group,
+                points,
+                trials,
+                tables,
+                sources,
+                log_mass,
+                depth,
+                settings,
+                ledger,
+                d_tables,
+            )
             if _present(group, VISION) and _present(group, SOUND):
                 needed, d_log_mass = _bisensory(*job)
             else:

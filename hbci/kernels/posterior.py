@@ -61,7 +61,10 @@ def likelihoods(measurement: Floats, source: Floats, sd: Floats, log_weight: Flo
     for n in range(0, count, WIDTH):
         store(inverse_sd, n, 1.0 / load(sd, n))
         store(lead, n, load(log_weight, n) - log(load(sd, n)))
-    scaled, log_scale = empty(len(measurement) * count).reshape(-1, count), np.empty(len(measurement))
+    scaled, log_scale = (
+        empty(len(measurement) * count).reshape(-1, count),
+        np.empty(len(measurement)),
+    )
     for i in range(len(measurement)):
         peaks = broadcast(NEVER)
         for n in range(0, count, WIDTH):

@@ -73,7 +73,9 @@ class Cutoffs(NamedTuple):
 
 
 @inlined
-def _settle(ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float, drift: float) -> float:
+def _settle(
+    ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float, drift: float
+) -> float:
     """Record a trial whose likelihood without lapses is `attentive * exp(log_scale)`.
 
     Returns the adjoint of `attentive`. `drift` is how far that moves with the log-likelihood

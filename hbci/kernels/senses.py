@@ -179,7 +179,9 @@ def sense_pullback(
     d_tables: Tables,
     d_log_mass: Floats,
 ) -> None:
-    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _, probe = sensed
+    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _, probe = (
+        sensed
+    )
     noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
     d_noise, d_scalars = d_tables.noise[modality], d_tables.scalars
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)

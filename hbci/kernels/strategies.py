@@ -86,7 +86,11 @@ def reports(
     strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
     cells, columns = len(log_odds), len(heard)
     tables = 0 if not locates else 2 if strategy == AVERAGING else 3
-    margin, weights, estimates = empty(cells), empty(3 * cells).reshape(3, cells), empty(3 * cells).reshape(3, cells)
+    margin, weights, estimates = (
+        empty(cells),
+        empty(3 * cells).reshape(3, cells),
+        empty(3 * cells).reshape(3, cells),
+    )
     chances = empty(2 * cells).reshape(2, cells)
     for i in range(len(seen)):
         for j in range(0, columns, WIDTH):
@@ -144,7 +148,11 @@ def reports_pullback(
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
     d_margin, d_moments = zeros(cells), zeros_like(moments)
-    d_weights, d_estimates, d_motor = zeros(3 * cells).reshape(3, cells), zeros(3 * cells).reshape(3, cells), 0.0
+    d_weights, d_estimates, d_motor = (
+        zeros(3 * cells).reshape(3, cells),
+        zeros(3 * cells).reshape(3, cells),
+        0.0,
+    )
     for k in range(len(blobs)):
         if strategy == SELECTION:
             fill_gates_pullback(

@@ -73,4 +73,6 @@ def compiled_curves(shapes: Shapes) -> Any:
 def curves(observer: Observer, theta: Floats, locations: Floats) -> Curves:
     at = np.array(locations, float)
     function = compiled_curves(shapes_of(observer))
-    return Curves(*function(np.array(theta, float, order="C"), np.array([observer.edge]), at, at, at))
+    return Curves(
+        *function(np.array(theta, float, order="C"), np.array([observer.edge]), at, at, at)
+    )

@@ -55,8 +55,8 @@ class Parameter:
     def to_link(self, value: Any) -> Any:
         return logit((value - self.lower) / (self.upper - self.lower))
 
-    def from_link(self, link: Any) -> Any:
-        return self.lower + (self.upper - self.lower) * expit(link)
+    def from_link(self, link: Any, sigmoid: Any = expit) -> Any:
+        return self.lower + (self.upper - self.lower) * sigmoid(link)
 
     @property
     def link_prior(self) -> tuple[float, float]:
@@ -77,7 +77,9 @@ class Parameter:
         inset = 0.02 * (upper - lower)
         low = self.prior.low if lower < self.prior.low < upper - 2 * inset else lower + inset
         high = self.prior.high if low + inset < self.prior.high < upper else upper - inset
-        return replace(self, lower=lower, upper=upper, prior=replace(self.prior, low=low, high=high))
+        return replace(
+            self, lower=lower, upper=upper, prior=replace(self.prior, low=low, high=high)
+        )
 
 
 POSITIVE = (1e-4, 1e5)

@@ -10,10 +10,11 @@ from hbci.kernels.lanes import Floats, Integers
 from hbci.sampler.mixture import LogLikelihood, Mixture, Walker
 from hbci.sampler.population import Position, Transport, given_participants, log_prior, normal_of
 
-STATISTICS = ("lp", "acceptance_rate", "group_acceptance_rate", "diverging")
+STATISTICS = ("lp", "total_log_likelihood", "acceptance_rate", "group_acceptance_rate", "diverging")
 _STEPS_PER_COORDINATE = 4
 # Short walks free a participant from a spot that the surrogate underrates.
-_SHORT_SHARE = 0.15
+_SHORT_SHARE = 0.1
+_MOST_PASSES = 3
 
 
 class Plan(NamedTuple):
@@ -82,16 +83,19 @@ def advance(
         if not hold_group:
             at = given_participants(population, at, rng)
         if not hold_group and len(step_sizes):
-            moves = rng.permutation(len(step_sizes))[: int(np.ceil(share * len(step_sizes)))]
+            moves = rng.permutation(np.tile(np.arange(len(step_sizes)), _MOST_PASSES))
+            moves = moves[: int(np.ceil(share * len(moves)))]
             moved, value = _move_group(plan, surrogate, at, guess, moves, step_sizes, tune, rng)
             proposed = error if moved is at else error_at(moved.w, value)
             failed |= np.isnan(proposed).any()
             chance = float(np.nan_to_num(np.exp(np.minimum((proposed - error).sum(), 0))))
             if rng.random() < chance:
                 at, guess, error = moved, value, proposed
-            share = float(np.clip(share * np.exp(0.1 * tune * (chance - 0.55)), 0.02, 1))
-        height = log_prior(population, at) + (guess + error).sum()
-        records.append((*at, (height, accepted.mean(), chance, failed)))
+            share = float(np.clip(share * np.exp(0.1 * tune * (chance - 0.5)), 0.05, 1))
+        total = (guess + error).sum()
+        records.append(
+            (*at, (log_prior(population, at) + total, total, accepted.mean(), chance, failed))
+        )
     return State(at, step_sizes, share), Draws(*map(np.array, zip(*records, strict=True)))
 
 

@@ -74,10 +74,14 @@ def _batch(target: Target) -> int:
 
 
 def _evaluate(target: Target, points: Floats, earlier: Examples | None = None) -> Examples:
-    new = Examples(points, *map(np.array, zip(*(target.by_unit(w[None]) for w in points), strict=True)))
+    new = Examples(
+        points, *map(np.array, zip(*(target.by_unit(w[None]) for w in points), strict=True))
+    )
     usable = np.isfinite(new.gradient).all(axis=(1, 2)) & (new.value > -FAILED).all(axis=1)
     new = Examples(*(field[usable] for field in new))
-    return new if earlier is None else Examples(*map(np.concatenate, zip(earlier, new, strict=True)))
+    return (
+        new if earlier is None else Examples(*map(np.concatenate, zip(earlier, new, strict=True)))
+    )
 
 
 def _fit(target: Target, examples: Examples, reference: Normal) -> list[Quadratic]:

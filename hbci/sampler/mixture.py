@@ -65,7 +65,9 @@ class Mixture(NamedTuple):
     def blend(self, other: "Mixture", share: float, population: Normal) -> "Mixture":
         """Both mixtures' components, with `share` of the weight on the other's."""
         parts = [
-            part._replace(constant=part.constant + np.log(own) - logsumexp(part.log_weights(population)))
+            part._replace(
+                constant=part.constant + np.log(own) - logsumexp(part.log_weights(population))
+            )
             for part, own in ((self, 1 - share), (other, share))
         ]
         return Mixture(*(np.concatenate(pair, axis=-1) for pair in zip(*parts, strict=True)))

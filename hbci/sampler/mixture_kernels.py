@@ -144,7 +144,9 @@ def propose(
         fresh = math.sqrt(1 - memory * memory)
         if uniform[n, 0] < _REDRAW_SHARE:
             a = int(uniform[n, 2] * free)
-            moved[n, a] = mean[i, a] + memory * (w[n, a] - mean[i, a]) + fresh * tau[a] * normal[n, 0]
+            moved[n, a] = (
+                mean[i, a] + memory * (w[n, a] - mean[i, a]) + fresh * tau[a] * normal[n, 0]
+            )
             continue
         log_ratio = _log_density(root, centre, lead, i, w, n, white)
         source = _pick(white, free, uniform[n, 2])

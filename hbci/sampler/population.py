@@ -21,7 +21,11 @@ def normal_of(population: Population, beta: Floats, tau: Floats) -> Normal:
 
 def direct_coefficients(population: Population) -> np.ndarray:
     """Which coefficients the likelihood reads directly, in the order of their latent copies."""
-    return population.design[0, population.free :].argmax(axis=1) if population.beta_sd.size else np.zeros(0, int)
+    return (
+        population.design[0, population.free :].argmax(axis=1)
+        if population.beta_sd.size
+        else np.zeros(0, int)
+    )
 
 
 def log_prior(population: Population, at: Position) -> float:
@@ -45,7 +49,9 @@ def given_participants(population: Population, at: Position, rng: np.random.Gene
     precision = design.T @ design + np.diag(prior)
     noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(prior))
     beta = at.beta.copy()
-    beta[own] = np.linalg.solve(precision, scaled @ design + prior * population.beta_mean[own] + noise)
+    beta[own] = np.linalg.solve(
+        precision, scaled @ design + prior * population.beta_mean[own] + noise
+    )
 
     squares = ((at.w - normal_of(population, beta, at.tau).mean)[:, pooled] ** 2).sum(axis=0)
     count, scale = len(at.w), population.tau_scale[pooled]
@@ -98,7 +104,9 @@ class Transport:
         loose = (1 / (1 + self._precision * (reference.tau / 3) ** 2)).mean(axis=0) > 0.15
         leads = abs(population.design).sum(axis=0).T @ loose > 0
         shifts = [*np.flatnonzero(leads), *direct, *direct]
-        self.moves = [(False, k) for k in shifts] + [(True, d) for d in population.pooled if loose[d]]
+        self.moves = [(False, k) for k in shifts] + [
+            (True, d) for d in population.pooled if loose[d]
+        ]
 
     def propose(self, at: Position, move: int, step: float) -> tuple[Position, float]:
         """The new position, and the log of the map's Jacobian."""

@@ -100,7 +100,9 @@ def start_in_mode(hierarchy: Hierarchy, learned: Learned, mode: Mapping[str, flo
         if p.name in mode and part.pooling != "independent":
             inset = 0.003 * (p.upper - p.lower)
             link = p.to_link(np.clip(mode[p.name], p.lower + inset, p.upper - inset))
-            beta[block.beta] = np.linalg.lstsq(part.units.common, np.full(len(part.units.common), link))[0]
+            beta[block.beta] = np.linalg.lstsq(
+                part.units.common, np.full(len(part.units.common), link)
+            )[0]
             tau[block.own] *= 0.2
             named[block.own] = True
     offsets = learned.candidates - normal_of(population, beta, tau).mean[:, None]

@@ -25,7 +25,7 @@ _WINDOWS = np.array([
 ])  # fmt: skip
 _PRIOR_NODES = 32
 # Features that vary less than this, in logs, are left out.
-_FAINTEST = 0.003
+_FAINTEST = 0.001
 _RIDGE = 1e-3
 
 
@@ -48,7 +48,9 @@ class Features:
             for p, column in zip(free, slots.free_columns, strict=True)
             if p.name not in curved
             for pair in (
-                [(2e-4, 1), (5e-3, 1), (0.2, 1), (1.01, -1)] if p.domain == PROBABILITY else [(0, 1)]
+                [(2e-4, 1), (5e-3, 1), (0.2, 1), (1.01, -1)]
+                if p.domain == PROBABILITY
+                else [(0, 1)]
             )
         ]
         table = np.array(maps, float).reshape(-1, 3)
@@ -77,12 +79,13 @@ class Quadratic(NamedTuple):
     """With y = (features - centre) @ whiten, the value is constant + slope·y + curvature·y²/2.
 
     To keep guesses modest far from the training points, the value is capped, and falls away
-    once |y| passes a radius.
+    once |y| passes a radius. Below a knee it falls more gently than it should, since a chain sticks
+    wherever the surrogate is too low.
     """
 
     whiten: Floats
     terms: Floats  # centre, slope, curvature
-    limits: Floats  # constant, cap, radius
+    limits: Floats  # constant, cap, radius, knee
 
     @staticmethod
     def stack(people: Sequence[Sequence["Quadratic"]]) -> "Quadratic":
@@ -99,7 +102,7 @@ def fit_quadratic(
     `deficit` is how far each example lies below the heights that the posterior visits. Those far
     below need not be matched, so long as the surrogate does not mistake them for good.
     """
-    weight = (1 + np.maximum(deficit, 0) / 5) ** -3
+    weight = (1 + np.maximum(deficit, 0) / 8) ** -3
     raw, share = features(link), weight / weight.sum()
     centre = share @ raw
     variances, axes = np.linalg.eigh((raw - centre).T * share @ (raw - centre))
@@ -135,8 +138,9 @@ def fit_quadratic(
     whiten[:, :size] = whiten[:, :size] @ rotation
     terms = np.zeros((3, len(centre)))
     terms[0], terms[1:, :size] = centre, (fitted[1 : 1 + size] @ rotation, curvature)
+    knee = np.quantile(value[deficit < 0], 0.25)
     radius = 1.5 * np.linalg.norm(white[deficit < 10], axis=1).max()
-    return Quadratic(whiten, terms, np.array([top + fitted[0], top + 3, radius]))
+    return Quadratic(whiten, terms, np.array([top + fitted[0], top + 3, radius, knee]))
 
 
 class Surrogate(NamedTuple):

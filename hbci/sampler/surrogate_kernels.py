@@ -22,6 +22,8 @@ from hbci.kernels.lanes import (
     total,
 )
 
+_EASING = 0.25
+
 
 @entry_point
 def link_values(w: Floats, who: Integers, loading: Floats, owner: Integers, count: int) -> Floats:
@@ -36,7 +38,9 @@ def link_values(w: Floats, who: Integers, loading: Floats, owner: Integers, coun
 
 
 @entry_point
-def thetas(link: Floats, lower: Floats, upper: Floats, defaults: Floats, columns: Integers) -> Floats:
+def thetas(
+    link: Floats, lower: Floats, upper: Floats, defaults: Floats, columns: Integers
+) -> Floats:
     theta = np.empty((len(link), len(defaults)))
     for n in range(len(link)):
         for column in range(len(defaults)):
@@ -91,7 +95,9 @@ def features(
 
 
 @entry_point
-def quadratics(feature: Floats, who: Integers, whiten: Floats, terms: Floats, limits: Floats) -> Floats:
+def quadratics(
+    feature: Floats, who: Integers, whiten: Floats, terms: Floats, limits: Floats
+) -> Floats:
     """The sum over conditions of each one's quadratic; see `Quadratic` for the tables."""
     _, conditions, size, _ = whiten.shape
     values, y = np.zeros(len(who)), np.empty(size)
@@ -111,5 +117,6 @@ def quadratics(feature: Floats, who: Integers, whiten: Floats, terms: Floats, li
                 squares += load(y, k) * load(y, k)
             i = who[n]
             beyond = max(0.0, math.sqrt(total(squares)) - limits[i, unit, 2])
-            values[n] += min(limits[i, unit, 0] + total(value), limits[i, unit, 1]) - beyond
+            height = min(limits[i, unit, 0] + total(value), limits[i, unit, 1])
+            values[n] += height + _EASING * max(0.0, limits[i, unit, 3] - height) - beyond
     return values

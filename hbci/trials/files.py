@@ -35,9 +35,7 @@ def read_cells(path: Path) -> tuple[pd.DataFrame, bool]:
             f"{path} has no header. One line must name the columns (participant, task, s_V, s_A, "
             "response), separated by commas, semicolons or tabs."
         )
-    reader = csv.reader(
-        [line, *lines], delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader([line, *lines], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = {}
     try:
         header = next(reader)

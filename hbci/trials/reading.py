@@ -85,7 +85,9 @@ def _with_standard_names(cells: pd.DataFrame) -> pd.DataFrame:
     table = table.drop(columns=[name for name in unnamed if _text(table[name]).isna().all()])
     for name in table.columns:
         if name.casefold() == "reliability_a" and _text(table[name]).nunique() > 1:
-            raise InputError(f"Column {name!r} varies, but only vision can have reliability levels.")
+            raise InputError(
+                f"Column {name!r} varies, but only vision can have reliability levels."
+            )
     return table.dropna(how="all")
 
 

@@ -36,7 +36,9 @@ def select_trials(source: TrialSource, tasks: TaskChoice = None) -> pd.DataFrame
         counts = trials["participant"][missed].value_counts(sort=False)
         listing = ", ".join(f"{count} of participant {who}" for who, count in counts.items())
         warnings.warn(f"Trials without a response are left out: {listing}.", stacklevel=3)
-    return trials[~missed]
+    answered = trials[~missed]
+    answered.attrs["missed_responses"] = int(missed.sum())
+    return answered
 
 
 def task_label(trials: pd.DataFrame) -> str:

@@ -1,0 +1,82 @@
+"""Results as text for a terminal."""
+
+import click
+import pandas as pd
+import xarray as xr
+
+import hbci
+from hbci.evaluation.comparison import FACTORS
+from hbci.evaluation.contrasts import summarise
+from hbci.inference.participant import AGREEMENT
+from hbci.results.fits import Fit
+from hbci.results.posteriors import group_variables
+
+_NOTABLE_ERROR = 0.5
+
+
+def table(frame: pd.DataFrame, title: str = "", digits: int = 3, index: bool = True) -> None:
+    text = frame.to_string(float_format=f"{{:.{digits}f}}".format, index=index, na_rep="-")
+    click.echo(f"\n{title}\n{text}" if title else text)
+
+
+def fit(result: Fit) -> None:
+    summary = result.summary
+    shown = summary[["participant", "n_trials", "nll", "aic", "bic"]].assign(
+        agree=summary["starts_agreeing"].astype(str) + "/" + summary["starts"].astype(str),
+        quadrature_error=summary["quadrature_error"],
+        on_bound=summary["on_bound"],
+    )
+    table(shown, f"{result.model.name}, tasks: {result.run.tasks}", 2, index=False)
+    totals = ", ".join(
+        f"{name.upper()} {summary[name].sum():.2f}" for name in ("nll", "aic", "bic")
+    )
+    click.echo(
+        f"Total {totals}. 'agree' counts the starts that ended within {AGREEMENT} of the best."
+    )
+    if len(result.parameters):
+        values = result.parameters.groupby("parameter", sort=False)["value"]
+        table(values.agg(["mean", "sem", "median"]), "Parameters over participants")
+    lonely = (summary["starts_agreeing"] == 1) & (summary["starts"] > 1)
+    rough = ~(summary["quadrature_error"] < _NOTABLE_ERROR)
+    for flagged, advice in (
+        (lonely, "Only one start reached the best fit; try more with --starts"),
+        (rough, f"A finer grid changes the NLL by more than {_NOTABLE_ERROR}"),
+    ):
+        if flagged.any():
+            click.echo(
+                f"{advice}: participant {', '.join(summary['participant'][flagged].astype(str))}."
+            )
+
+
+def posterior(result: xr.DataTree) -> None:
+    draws = result["posterior"].to_dataset()
+    if names := group_variables(result):
+        title = "The group, with 95% intervals (_group in natural units, _sd on the link scale)"
+        table(pd.concat([summarise(draws[name]) for name in names]), title)
+    table(hbci.shape_summary(result), "The median participant's noise, and prior mass within ±s")
+    if not hbci.diagnose(result).converged:
+        click.echo("NOT CONVERGED: the numbers above cannot be trusted.")
+
+
+def comparison(scores: pd.DataFrame) -> None:
+    ranking = hbci.compare(scores)
+    intervals = {
+        name: ranking.pop(name) for name in list(ranking) if name.endswith(("_low", "_high"))
+    }
+    for name in ("nll", "aic", "bic") if intervals else ():
+        ranges = zip(*(intervals[f"delta_{name}_{end}"] for end in ("low", "high")), strict=True)
+        ranking[f"delta_{name}"] = [
+            f"{delta:.1f} [{low:.1f}, {high:.1f}]".replace("nan", "-")
+            for delta, (low, high) in zip(ranking[f"delta_{name}"], ranges, strict=True)
+        ]
+    table(
+        ranking.T,
+        "Models, best first. delta is the loss against the best, [95% over participants].",
+        2,
+    )
+    if "pareto_k" in scores:
+        by_participant = scores.pivot(index="participant", columns="model", values="pareto_k")
+        table(by_participant.dropna(axis=1), "Largest Pareto k (LOO is unreliable above 0.7)", 2)
+    varied = [factor for factor in FACTORS if 1 < scores[factor].nunique() < len(ranking)]
+    for factor in ["model", *varied] if len(ranking) > 1 else []:
+        table(hbci.select_models(scores, by=factor), f"If participants differ in {factor}")

@@ -1,0 +1,1 @@
+"""What a result says: comparisons, contrasts, predictions and curves."""

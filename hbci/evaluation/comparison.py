@@ -1,0 +1,170 @@
+"""Information criteria for each participant, and their totals with uncertainty."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hbci.errors import InputError, choose
+from hbci.model import Model
+from hbci.results.fits import Fit
+from hbci.results.folders import Location
+from hbci.results.loading import Result, opened, record
+from hbci.results.posteriors import trials_of
+
+type Entry = Result | Location
+type Results = Mapping[str, Entry | Sequence[Entry]] | Sequence[Entry]
+
+FACTORS = ("noise", "prior", "strategy", "lapse")
+# The factor that turns each criterion into a loss, for which lower is better.
+LOSS_SIGNS = {"nll": 1, "aic": 1, "bic": 1, "elpd_loo": -1, "elpd_waic": -1}
+_RESAMPLES = 10_000
+
+
+def score(
+    results: Results, unit: str = "trial", *, cores: int | None = None, progress: bool = False
+) -> pd.DataFrame:
+    """Each model's criteria for each participant, including Pareto k.
+
+    `results` maps a label to a fit, a posterior, a folder, or a pair of a fit and a posterior. In
+    a plain list, a fit and a posterior of the same model are paired. `unit` is what LOO leaves
+    out: a "trial", or a whole "participant".
+    """
+    unit, labelled = choose("unit", unit, ("trial", "participant")), _labelled(results)
+    _check_comparable(labelled)
+    tables = []
+    for label, entries in labelled.items():
+        if len({isinstance(entry, Fit) for entry in entries}) < len(entries):
+            raise InputError(f"{label} may have one fit and one posterior, not two of either.")
+        table = pd.concat([_criteria(e, unit, cores, progress) for e in entries], axis=1)
+        observer = Model(**record(entries[0]).model).observer
+        parts = observer.noise.name, observer.prior.name, observer.strategy, observer.lapse.name
+        table = table.loc[:, ~table.columns.duplicated()].rename_axis("participant").reset_index()
+        table.insert(0, "model", label)
+        tables.append(table.assign(**dict(zip(FACTORS, parts, strict=True))))
+    return pd.concat(tables, ignore_index=True)
+
+
+def compare(
+    results: Results | pd.DataFrame,
+    unit: str = "trial",
+    *,
+    cores: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """One row a model, the best first, from results or from the table that `score` made of them.
+
+    `delta_*` is how much worse a model is than the best by that criterion. NLL, AIC and BIC have
+    95% bootstrap intervals over participants (`_low`, `_high`). LOO and WAIC have standard errors
+    clustered by participant (`_se`).
+    """
+    scores = results
+    if not isinstance(scores, pd.DataFrame):
+        scores = score(scores, unit, cores=cores, progress=progress)
+    by_model = scores.groupby("model", sort=False)
+    table = pd.DataFrame(index=pd.Index(scores["model"].unique(), name="model"))
+    if "n_params" in scores:
+        table["n_params"] = by_model["n_params"].max()
+    present = [criterion for criterion in LOSS_SIGNS if criterion in scores]
+    for criterion in present:
+        values = scores.pivot(index="participant", columns="model", values=criterion).dropna(axis=1)
+        table = table.join(_totals(criterion, values))
+    for name in scores.columns.intersection(["p_loo", "p_waic", "unreliable"]):
+        table[name] = by_model[name].sum(min_count=1)
+    if "loo_mcse" in scores:
+        table["loo_mcse"] = (scores["loo_mcse"] ** 2).groupby(scores["model"]).sum(
+            min_count=1
+        ) ** 0.5
+    if "pareto_k" in scores:
+        table["pareto_k"] = by_model["pareto_k"].max()
+        table[["left_out", "converged"]] = by_model[["left_out", "converged"]].first()
+    complete = [name for name in ("elpd_loo", "bic") if name in table and table[name].notna().all()]
+    if not complete:
+        raise InputError(
+            "AIC and BIC cannot be compared with LOO. Give a fit of every model, or a posterior of "
+            "every model."
+        )
+    return table.sort_values(f"delta_{complete[0].removeprefix('elpd_')}", kind="stable")
+
+
+def _totals(criterion: str, values: pd.DataFrame) -> pd.DataFrame:
+    """`values` has one row a participant and one column a model."""
+    loss, short, count = (
+        LOSS_SIGNS[criterion] * values,
+        criterion.removeprefix("elpd_"),
+        len(values),
+    )
+    excess, delta = loss.sub(loss[loss.sum().idxmin()], axis=0), f"delta_{short}"
+    columns = {criterion: values.sum(), delta: excess.sum()}
+    if short != criterion:
+        columns[f"{short}_se"] = np.sqrt(count) * values.std()
+        columns[f"{delta}_se"] = np.sqrt(count) * excess.std()
+    else:
+        weights = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLES)
+        # One participant says nothing about the spread between participants.
+        totals = pd.DataFrame(weights @ excess.to_numpy(), columns=values.columns).where(
+            np.full((_RESAMPLES, values.shape[1]), count > 1)
+        )
+        columns |= {f"{delta}_low": totals.quantile(0.025), f"{delta}_high": totals.quantile(0.975)}
+    return pd.DataFrame(columns)
+
+
+def _criteria(result: Result, unit: str, cores: int | None, progress: bool) -> pd.DataFrame:
+    if isinstance(result, Fit):
+        return result.summary.set_index("participant")[
+            ["n_trials", "n_params", "nll", "aic", "bic"]
+        ]
+    # Comparing fits alone should not wait for ArviZ to load.
+    from hbci.evaluation.marginal import participant_criteria
+    from hbci.evaluation.pointwise import trial_criteria
+    from hbci.inference.diagnostics import diagnose
+
+    if not (converged := diagnose(result).converged):
+        name = record(result).model["name"]
+        warnings.warn(
+            f"The posterior of {name} has not converged, so its LOO is not reliable.", stacklevel=4
+        )
+    table = (trial_criteria if unit == "trial" else participant_criteria)(result, cores, progress)
+    table.insert(0, "n_trials", trials_of(result)["participant"].value_counts())
+    return table.assign(left_out=unit, converged=converged)
+
+
+def _labelled(results: Results) -> dict[str, list[Result]]:
+    if isinstance(results, Mapping):
+        return {
+            str(label): [opened(e) for e in (entry if isinstance(entry, list | tuple) else [entry])]  # type: ignore[arg-type]
+            for label, entry in results.items()
+        }
+    labelled: dict[str, list[Result]] = {}
+    for source in results:
+        result = opened(source)
+        run = record(result)
+        label, copies = run.model["name"], 1
+        while any(
+            record(other).kind == run.kind or record(other).model != run.model
+            for other in labelled.get(label, [])
+        ):
+            copies += 1
+            label = f"{run.model['name']} ({copies if result is source else source})"
+            label += "'" * (copies - 2) * (result is not source)
+        labelled.setdefault(label, []).append(result)
+    return labelled
+
+
+def _check_comparable(labelled: dict[str, list[Result]]) -> None:
+    runs = [(label, record(entry)) for label, entries in labelled.items() for entry in entries]
+    if not runs:
+        raise InputError("There are no results to compare.")
+    first, standard = runs[0]
+    for label, run in runs:
+        if run.data_hash != standard.data_hash:
+            raise InputError(
+                f"{first} and {label} come from different data (tasks: {standard.tasks} and "
+                f"{run.tasks}), so their likelihoods cannot be compared."
+            )
+        if run.numerics != standard.numerics:
+            raise InputError(
+                f"{first} and {label} use different numerics ({standard.numerics} and "
+                f"{run.numerics}), so their likelihoods cannot be compared."
+            )

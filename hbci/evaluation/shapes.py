@@ -1,0 +1,62 @@
+"""The noise and prior as curves. Unlike the parameters, these mean the same in every mode."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.integrate import cumulative_trapezoid
+
+from hbci.evaluation.contrasts import summarise
+from hbci.likelihood import compiled
+from hbci.likelihood.tables import Slots
+from hbci.model import Model
+from hbci.results.fits import Fit
+from hbci.results.loading import Result, record
+from hbci.results.posteriors import thinned, trials_of
+
+_SUMMARY_AT, _NEAR_ZERO = (0.0, 5.0, 15.0), 1.0
+
+
+def curves(result: Result, draws: int = 400) -> xr.Dataset:
+    """`sigma_V`, `sigma_A`, `prior_density` and `prior_mass` for each participant, against `s`.
+
+    Noise is that of unisensory trials at the reference reliability. `prior_mass` is the mass
+    within ±s. A posterior is thinned to at most `draws`.
+    """
+    observer = Model(**record(result).model).observer
+    if isinstance(result, Fit):
+        trials, people = result.trials, result.summary["participant"]
+        table = result.parameters.pivot(index="participant", columns="parameter", values="value")
+        values = xr.Dataset(table.reindex(pd.Index(people.to_numpy())).rename_axis("participant"))
+    else:
+        trials, values = trials_of(result), thinned(result["posterior"].to_dataset(), draws)
+    slots = Slots(observer, trials)
+    shapes = [p.name for family in observer.families[:3] for p in family.parameters]
+    template = xr.zeros_like(values["participant"], float)
+    template, *columns = xr.broadcast(template, *(values[k] for k in shapes if k in values))
+    theta = np.tile(slots.defaults, (template.size, 1))
+    for column in columns:
+        theta[:, slots.names.index(str(column.name))] = column.to_numpy().ravel()
+
+    graded = 0.1 * np.sinh(np.linspace(0, np.arcsinh(observer.edge / 0.1), 120))
+    s = np.union1d(graded, [*_SUMMARY_AT, _NEAR_ZERO])
+    visual, auditory, log_prior, _ = compiled.curves(observer, theta, s)
+    density = np.exp(log_prior - log_prior.max(axis=1, keepdims=True))
+    mass = 2 * cumulative_trapezoid(density, s, initial=0)
+    tables = {"prior_density": density / mass[:, -1:], "prior_mass": mass / mass[:, -1:]}
+    for modality, sd in ("V", visual), ("A", auditory):
+        if trials[f"s_{modality}"].notna().any():
+            tables[f"sigma_{modality}"] = sd
+    variables = {
+        k: ((*template.dims, "s"), v.reshape(*template.shape, -1)) for k, v in tables.items()
+    }
+    return xr.Dataset(variables, {**template.coords, "s": s})
+
+
+def shape_summary(posterior: xr.DataTree, probability: float = 0.95) -> pd.DataFrame:
+    """Noise at 0°, 5° and 15°, and the prior's mass within 1°: medians over participants."""
+    typical = curves(posterior).median("participant")
+    noises = [
+        typical[name].sel(s=list(_SUMMARY_AT)) for name in ("sigma_V", "sigma_A") if name in typical
+    ]
+    parts = [*noises, typical["prior_mass"].sel(s=[_NEAR_ZERO])]
+    return pd.concat([summarise(part, probability) for part in parts])

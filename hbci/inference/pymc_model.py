@@ -1,0 +1,86 @@
+"""The hierarchy as a PyMC model."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from hbci.inference.hierarchy import Block, Hierarchy, reported
+from hbci.inference.variables import Names, all_coordinates
+from hbci.kernels.lanes import Floats
+from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.numerics import Numerics
+from hbci.likelihood.simulation import Simulator
+from hbci.model import Model, ModelSource
+from hbci.observer.families import Tensor
+from hbci.trials.reading import TrialSource
+from hbci.trials.selection import TaskChoice, select_trials
+
+
+def build_model(
+    model: ModelSource,
+    trials: TrialSource,
+    *,
+    tasks: TaskChoice = None,
+    numerics: str | Numerics = "accurate",
+) -> pm.Model:
+    """The `pymc.Model` whose posterior `hbci.sample` draws, with the same variable names.
+
+    Its one observed variable, `response`, is indexed by trial, with 1 for "same" and 0 for
+    "different".
+    """
+    hierarchy = Hierarchy(Model.of(model), select_trials(trials, tasks))
+    slots, responses = hierarchy.slots, _Responses(hierarchy, Numerics.named(numerics))
+    coords = {**all_coordinates(hierarchy), "trial": np.arange(len(hierarchy.trials))}
+    with pm.Model(coords=coords) as built:
+        columns = [pt.full(len(hierarchy.loading), value) for value in slots.defaults]
+        for column, block in zip(slots.free_columns, hierarchy.blocks, strict=True):
+            columns[column] = _parameter(hierarchy, block)
+        pm.CustomDist(
+            "response", pt.concatenate(columns), logp=responses.logp, random=responses.random,
+            signature="(p)->()", observed=responses.likelihood.response, dims="trial",
+        )  # fmt: skip
+    return built
+
+
+def _parameter(hierarchy: Hierarchy, block: Block) -> Tensor:
+    """Add one parameter's variables to the model, and return its value in each unit."""
+    part, names, population = block.regression, Names(hierarchy, block), hierarchy.population
+    people = len(hierarchy.participants)
+    beta, mean = pt.zeros(1), pt.full((people, 1), part.prior_mean[0])
+    if part.pooling != "independent":
+        prior = np.squeeze(part.prior_mean), np.squeeze(part.prior_sd)
+        beta = pm.Normal(names.coefficient, *prior, dims=names.term or None).reshape((-1,))
+        mean = (block.absorbed * beta).sum(axis=-1)
+    link, deviation = (part.units.common * beta).sum(axis=-1), None
+    if part.varying_terms:
+        sd: Any = np.squeeze(population.tau_scale[block.own])
+        if part.pooling == "pooled":
+            sd = pm.HalfNormal(names.sd, sd, dims=names.varying or None)
+        dims, mean = ["participant", *names.varying], mean if names.varying else mean[:, 0]
+        if names.centred:
+            deviation = pm.Normal(names.own, mean, sd, dims=dims) - mean
+        else:
+            deviation = pm.Normal(names.own, dims=dims) * sd
+        deviation = deviation.reshape((people, -1)) + population.offset[block.own]
+        link += (deviation[hierarchy.unit_person] * part.units.varying).sum(axis=-1)
+    for name, (over, value) in reported(block, beta, deviation, pt.sigmoid).items():
+        pm.Deterministic(name, value, dims=over or None)
+    return part.parameter.from_link(link, pt.sigmoid)
+
+
+class _Responses:
+    """The density and the simulator of all trials, given `theta` flattened column by column."""
+
+    def __init__(self, hierarchy: Hierarchy, numerics: Numerics) -> None:
+        slots, trials = hierarchy.slots, hierarchy.trials
+        self.likelihood = Likelihood(slots.observer, trials, numerics, hierarchy.unit, slots)
+        self._simulate = Simulator(slots, trials, hierarchy.unit)
+        self._shape = len(slots.defaults), len(hierarchy.loading)
+
+    def logp(self, response: Tensor, theta: Tensor) -> Tensor:
+        return self.likelihood.graph(theta.reshape(self._shape).T, response)
+
+    def random(self, theta: Floats, rng: Any = None, size: Any = None) -> Floats:
+        return self._simulate(np.asarray(theta, float).reshape(self._shape).T, rng)

@@ -1,0 +1,66 @@
+"""ArviZ's plots, for the variables that matter. Keywords go on to ArviZ."""
+
+from collections.abc import Callable
+from typing import Any
+
+import arviz as az
+import xarray as xr
+from matplotlib.figure import Figure
+
+from hbci.errors import InputError
+from hbci.evaluation.predictive import posterior_predictive
+from hbci.evaluation.sensitivity import with_log_densities
+from hbci.results.posteriors import group_variables
+from hbci.trials.tasks import LOCALISATION
+
+
+def _figure(plot: Callable[..., Any], tree: xr.DataTree, **options: Any) -> Figure:
+    layout = {"figure_kwargs": {"layout": "constrained"}}
+    with az.rc_context({"plot.max_subplots": 400, "stats.ci_prob": 0.95}):
+        figure: Figure = plot(tree, backend="matplotlib", **layout | options).viz["figure"].item()
+    return figure
+
+
+def _of_group(posterior: xr.DataTree, options: dict[str, Any]) -> dict[str, Any]:
+    return {"var_names": group_variables(posterior) or None, **options}
+
+
+def trace(posterior: xr.DataTree, **options: Any) -> Figure:
+    """Each chain's path. Converged chains overlap like bands of noise."""
+    return _figure(az.plot_trace, posterior, **_of_group(posterior, options))
+
+
+def rank(posterior: xr.DataTree, **options: Any) -> Figure:
+    """Each chain's ranks among all draws, which are uniform when chains agree."""
+    return _figure(az.plot_rank, posterior, **_of_group(posterior, options))
+
+
+def forest(posterior: xr.DataTree, **options: Any) -> Figure:
+    """Intervals of the group's variables. Pass `var_names=["rho_A"]` for participants'."""
+    return _figure(az.plot_forest, posterior, **_of_group(posterior, {"combined": True, **options}))
+
+
+def prior_sensitivity(posterior: xr.DataTree, **options: Any) -> Figure:
+    """How each of the group's medians moves when the prior or the likelihood is scaled."""
+    names = [name for name in group_variables(posterior) if name.endswith("_group")]
+    tree = with_log_densities(posterior)
+    return _figure(az.plot_psense_dist, tree, **{"var_names": names, **options})
+
+
+def predictive(tree: xr.DataTree, task: str | None = None, **options: Any) -> Figure:
+    """The distribution of location reports, observed and simulated, in one task or all.
+
+    `tree` is a posterior, or the result of `prior_predictive` or `posterior_predictive`.
+    """
+    group = "prior_predictive" if "prior_predictive" in tree else "posterior_predictive"
+    tree = tree if group in tree else posterior_predictive(tree, 48, seed=0)
+    tasks = tree["constant_data"].to_dataset()["task"]
+    rows = (tasks.isin(LOCALISATION) & (tasks == (task or tasks))).to_numpy()
+    if not rows.any():
+        raise InputError("There are no location reports to show. Use `predictions` for judgements.")
+    chosen = xr.DataTree.from_dict(
+        {name: tree[name].to_dataset().isel(trial=rows) for name in (group, "observed_data")}
+    )
+    samples = min(50, chosen[group].sizes["chain"] * chosen[group].sizes["draw"])
+    defaults = {"group": group, "num_samples": samples, "visuals": {"observed_dist": {}}}
+    return _figure(az.plot_ppc_dist, chosen, **defaults | options)

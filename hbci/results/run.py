@@ -1,0 +1,64 @@
+"""The record of how a result was made, which is saved as `run.json`."""
+
+from importlib import metadata
+from typing import Any, Literal
+
+import msgspec
+import pandas as pd
+
+from hbci.errors import InputError
+from hbci.likelihood.numerics import Numerics
+from hbci.model import Model
+from hbci.trials.selection import data_hash, task_label
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("hbci", "numpy", "scipy", "numba", "pandas", "pytensor", "pymc", "arviz")
+
+
+class Run(msgspec.Struct):
+    format_version: int
+    kind: Literal["fit", "posterior"]
+    model: dict[str, Any]
+    tasks: str
+    data_hash: str
+    missed_responses: int
+    numerics: str
+    refinement: float
+    seed: int
+    settings: dict[str, Any]
+    numeric_covariates: list[str]
+    versions: dict[str, str]
+
+    @staticmethod
+    def describe(
+        kind: Literal["fit", "posterior"],
+        model: Model,
+        trials: pd.DataFrame,
+        numerics: Numerics,
+        seed: int,
+        **settings: Any,
+    ) -> "Run":
+        numeric = trials.iloc[:, 6:].select_dtypes("number").columns.tolist()
+        return Run(
+            FORMAT_VERSION, kind, model.to_dict(), task_label(trials), data_hash(trials),
+            trials.attrs.get("missed_responses", 0), numerics.name, numerics.refinement, seed,
+            settings, numeric, {name: metadata.version(name) for name in _LIBRARIES},
+        )  # fmt: skip
+
+    @property
+    def grids(self) -> Numerics:
+        return Numerics(self.numerics, self.refinement)
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"
+
+    @staticmethod
+    def from_json(text: str) -> "Run":
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"This result has format version {version}. Upgrade hbci to open it.")
+        return msgspec.json.decode(text, type=Run)
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
