@@ -59,6 +59,7 @@ class Regression:
     pooling: str
     terms: list[str]
     varying_terms: list[str]
+    level: Floats  # the coefficients that add 1 to every link value
     prior_mean: Floats  # of the coefficients
     prior_sd: Floats
     sd_scale: Floats  # of the half-normal prior on each varying term's SD
@@ -111,6 +112,7 @@ def regression(
         pooling,
         list(common.columns),
         list(varying.columns),
+        level,
         mean * level,
         np.where(level, sd, parameter.prior.effect / _spread(seen)),
         parameter.prior.sd / _spread(varying.iloc[: len(units)]),

@@ -27,7 +27,9 @@ def claim(folder: Location, overwrite: bool) -> Path:
             f"{path} already holds {taken[0]}. Choose another folder, or ask to overwrite it."
         )
     if (path / "trials.csv").exists() and not (path / "fits.csv").exists():
-        raise InputError(f"{path} holds a trials.csv that hbci did not write. Choose another folder.")
+        raise InputError(
+            f"{path} holds a trials.csv that hbci did not write. Choose another folder."
+        )
     path.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=path).close()
     return path

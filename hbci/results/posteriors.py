@@ -44,7 +44,9 @@ def trials_of(tree: xr.DataTree) -> pd.DataFrame:
 
 def group_variables(tree: xr.DataTree) -> list[str]:
     """The group's medians and SDs."""
-    return [str(name) for name in tree["posterior"].data_vars if str(name).endswith(("_group", "_sd"))]
+    return [
+        str(name) for name in tree["posterior"].data_vars if str(name).endswith(("_group", "_sd"))
+    ]
 
 
 def thinned(draws: xr.Dataset, most: int) -> xr.Dataset:

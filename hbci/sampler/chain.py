@@ -8,7 +8,8 @@ import numpy as np
 from hbci.inference.hierarchy import Population
 from hbci.kernels.lanes import Floats, Integers
 from hbci.sampler.mixture import LogLikelihood, Mixture, Walker
-from hbci.sampler.population import Position, Transport, given_participants, log_prior, normal_of
+from hbci.sampler.population import Position, given_participants, log_prior, normal_of
+from hbci.sampler.transport import Transport
 
 STATISTICS = ("lp", "total_log_likelihood", "acceptance_rate", "group_acceptance_rate", "diverging")
 _STEPS_PER_COORDINATE = 4
@@ -112,7 +113,7 @@ def _move_group(
     height = log_prior(plan.population, at) + guess.sum()
     steps, thresholds = rng.standard_normal(len(moves)), -rng.standard_exponential(len(moves))
     for move, step, threshold in zip(moves, steps, thresholds, strict=True):
-        moved, jacobian = plan.transport.propose(at, move, step * step_sizes[move])
+        moved, jacobian = plan.transport.moves[move](at, step * step_sizes[move], rng.random())
         value = surrogate(moved.w)
         reached = log_prior(plan.population, moved) + value.sum()
         if accepted := reached - height + jacobian > threshold:

@@ -1,21 +1,25 @@
 """From a hierarchy to a plan and dispersed starting points, before any draw is kept."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hbci.inference.hierarchy import Hierarchy, Population
+from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
 from hbci.parallel import run_all
 from hbci.sampler.chain import Draws, Plan, State, advance, starting
 from hbci.sampler.learning import Sketch, first_sketch, refined_sketch
 from hbci.sampler.mixture import Mixture, Normal
-from hbci.sampler.population import Position, Transport, direct_coefficients, normal_of
+from hbci.sampler.population import Position, direct_coefficients, normal_of
 from hbci.sampler.surrogate import Features, Quadratic, Surrogate, padded_stack
 from hbci.sampler.target import Target
+from hbci.sampler.transport import Transport
 
 _PILOT_CHAINS, _PILOT_SWEEPS = 4, 100
+_MOST_STAGES, _STICKY = 5, 1.5
 # The mixture learned under the wide prior stays in use, for modes that the pilot chains missed.
 _WIDE_SHARE, _TAIL_SHARE = 0.1, 0.03
 
@@ -50,21 +54,30 @@ def learn(
     sketches = first = run_all(first_sketch, jobs, cores, "Finding modes" if progress else None)
     learned = _gathered(first, first, wide)
 
-    # Sharing a parameter can take a participant far from their own optimum, in several strides.
-    for stage in range(1, 3 if population.free == len(spread) else 4):
+    starts = [
+        start_in_mode(hierarchy, learned, mode_of(hierarchy, n)) for n in range(_PILOT_CHAINS)
+    ]
+    for stage in range(1, _MOST_STAGES + 1):
         plan = plan_of(hierarchy, learned, everyone)
-        jobs = [
-            (plan, start_in_mode(hierarchy, learned, mode_of(hierarchy, n)), (seed, stage, 0, n))
-            for n in range(_PILOT_CHAINS)
-        ]
-        pilots = Draws(*map(np.concatenate, zip(*run_all(_pilot, jobs, cores), strict=True)))
+        jobs = [(plan, at, (seed, stage, 0, n)) for n, at in enumerate(starts)]
+        runs, errors = zip(*run_all(_pilot, jobs, cores), strict=True)
+        # A chain sticks where the surrogate is too low, so the pilots dwell on its faults.
+        median, high = np.quantile(np.concatenate(errors), [0.5, 0.97], axis=0)
+        poor = [i for i in people if stage <= 2 or not high[i] - median[i] < _STICKY]
+        if not poor:
+            break
+        pilots = Draws(*map(np.concatenate, zip(*runs, strict=True)))
         reference = _reference(population, pilots)
         jobs = [
             (targets[i], sketches[i], _own(reference, i), pilots.w[:, i], (seed, stage, 1, i))
-            for i in people
+            for i in poor
         ]
-        sketches = run_all(refined_sketch, jobs, cores, "Learning shapes" if progress else None)
+        label = "Learning shapes" if progress else None
+        refined = dict(zip(poor, run_all(refined_sketch, jobs, cores, label), strict=True))
+        sketches = [refined.get(i, sketches[i]) for i in people]
         learned = _gathered(sketches, first, reference)
+        if stage > 1:
+            starts = [Position(run.beta[-1], run.tau[-1], run.w[-1]) for run in runs]
     return learned
 
 
@@ -76,10 +89,27 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target | None) -> Pl
     return Plan(
         hierarchy.population,
         Mixture(learned.precision, learned.shift, learned.constant),
-        Transport(hierarchy.population, learned.information, learned.centre, reference),
+        Transport(
+            hierarchy.population, learned.information, learned.centre, reference, _ridges(hierarchy)
+        ),
         Surrogate(Features(hierarchy.slots), hierarchy.owner, loading, tables),
         target,
     )
+
+
+def _ridges(hierarchy: Hierarchy) -> list[tuple[Floats, Floats]]:
+    """Neighbouring parameters of one family, as the directions of beta that raise each."""
+    raises = {}
+    for block in hierarchy.blocks:
+        if block.regression.pooling != "independent":
+            raises[block.regression.parameter.name] = 0 * hierarchy.population.beta_mean
+            raises[block.regression.parameter.name][block.beta] = 0.3 * block.regression.level
+    return [
+        (raises[first.name], raises[second.name])
+        for family in hierarchy.slots.observer.families
+        for first, second in pairwise(family.parameters)
+        if first.name in raises and second.name in raises
+    ]
 
 
 def mode_of(hierarchy: Hierarchy, chain: int) -> dict[str, float]:
@@ -100,9 +130,7 @@ def start_in_mode(hierarchy: Hierarchy, learned: Learned, mode: Mapping[str, flo
         if p.name in mode and part.pooling != "independent":
             inset = 0.003 * (p.upper - p.lower)
             link = p.to_link(np.clip(mode[p.name], p.lower + inset, p.upper - inset))
-            beta[block.beta] = np.linalg.lstsq(
-                part.units.common, np.full(len(part.units.common), link)
-            )[0]
+            beta[block.beta] = link * part.level
             tau[block.own] *= 0.2
             named[block.own] = True
     offsets = learned.candidates - normal_of(population, beta, tau).mean[:, None]
@@ -119,10 +147,13 @@ def settle(plan: Plan, at: Position, rng: np.random.Generator) -> State:
     return advance(rough, state, 10, rng, tune=True)[0]
 
 
-def _pilot(plan: Plan, at: Position, seed: Sequence[int]) -> Draws:
-    rng = np.random.default_rng(seed)
+def _pilot(plan: Plan, at: Position, seed: Sequence[int]) -> tuple[Draws, Floats]:
+    """A short chain, and the surrogate's errors along it."""
+    rng, who = np.random.default_rng(seed), np.arange(len(at.w))
     draws = advance(plan, settle(plan, at, rng), _PILOT_SWEEPS, rng, tune=True)[1]
-    return Draws(*(field[_PILOT_SWEEPS // 3 :] for field in draws))
+    draws = Draws(*(field[_PILOT_SWEEPS // 4 :] for field in draws))
+    assert plan.target is not None
+    return draws, np.array([plan.target(w) - plan.surrogate(w, who) for w in draws.w[::3]])
 
 
 def _reference(population: Population, pilots: Draws) -> Normal:

@@ -55,7 +55,8 @@ class Features:
         ]
         table = np.array(maps, float).reshape(-1, 3)
         columns, affine = table[:, 0].astype(np.int64), np.ascontiguousarray(table[:, 1:].T)
-        self._tables = (windows + 1e-12) * np.diff(ends[::2])[:, None], columns, affine
+        weights = (windows + 1e-12) * np.diff(ends[::2])[:, None]
+        self._tables = weights, columns, affine, _scatters(slots)
 
     def theta(self, link: Floats) -> Floats:
         return kernels.thetas(link, *self._link)
@@ -73,6 +74,19 @@ class Features:
         """(row, parameter, feature)"""
         steps = 1e-5 * np.eye(link.shape[1])
         return np.stack([(self(link + step) - self(link - step)) / 2e-5 for step in steps], axis=1)
+
+
+def _scatters(slots: Slots) -> Integers:
+    """Sensory and motor noise add up, which puts a sharp bend in the ridge between them."""
+    one, beta_v, beta_a, motor = map(slots.names.index, (None, "beta_V", "beta_A", "sigma_motor"))
+    alphas = [one, *(slots.names.index(f"alpha_{level}") for level in slots.levels[1:])]
+    second, last = alphas[len(alphas) // 2], alphas[-1]
+    centre, side, sound = 0, 4, len(_NOISE_AT) + 4
+    pairs = [
+        (centre, one), (side, one), (centre, beta_v), (side, beta_v), (side, second), (side, last),
+        (sound, one), (sound, beta_a),
+    ]  # fmt: skip
+    return np.array([(*pair, motor) for pair in pairs], np.int64)
 
 
 class Quadratic(NamedTuple):

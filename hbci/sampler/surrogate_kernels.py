@@ -59,18 +59,22 @@ def features(
     windows: Floats,
     columns: Integers,
     affine: Floats,
+    scatters: Integers,
 ) -> Floats:
-    """Logs of: both senses' SDs, the prior's mass in each window, and affine maps of `columns`.
+    """Logs of both senses' SDs, the prior's mass in each window, and affine maps of `columns`.
 
-    Window 0 covers everything, and the other windows are taken relative to it.
+    Window 0 covers everything, and the other windows are taken relative to it. Last come eight
+    response variances, to the power -1/3, in which a normal sample's likelihood has no skew. Each
+    row of `scatters` has the index of a sensory SD, then the columns of its factor and of the
+    motor SD.
     """
     nodes, count = windows.shape
     sds = visual_sd.shape[1]
     start = 2 * sds + count
     size = padded(start + len(columns))
-    out, density = np.ones((len(theta), size)), np.empty(nodes)
+    out, density = np.ones((len(theta), size + WIDTH)), np.empty(nodes)
     for n in range(len(theta)):
-        row = n * size
+        row = n * (size + WIDTH)
         for k in range(0, sds, WIDTH):
             store(out, row + k, load(visual_sd, n * sds + k))
             store(out, row + sds + k, load(auditory_sd, n * sds + k))
@@ -89,8 +93,12 @@ def features(
             store(out, k, load(out, k) / whole)
         for k in range(len(columns)):
             out[n, start + k] = affine[0, k] + affine[1, k] * theta[n, columns[k]]
-        for k in range(row, row + size, WIDTH):
+        for k in range(WIDTH):
+            sd = out[n, scatters[k, 0]] * theta[n, scatters[k, 1]]
+            out[n, size + k] = sd * sd + theta[n, scatters[k, 2]] ** 2
+        for k in range(row, row + size + WIDTH, WIDTH):
             store(out, k, log(maximum(load(out, k), 1e-300)))
+        store(out, row + size, 2.0 * exp(load(out, row + size) * (-1 / 3)))
     return out
 
 

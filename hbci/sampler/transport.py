@@ -1,0 +1,90 @@
+"""Moves of the group's coefficients and SDs that carry the participants along."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from hbci.inference.hierarchy import Population
+from hbci.kernels.lanes import Floats
+from hbci.sampler.mixture import Normal
+from hbci.sampler.population import Position, direct_coefficients
+
+# From a position, a normal step and a uniform number, to a position and the log Jacobian.
+type Move = Callable[[Position, float, float], tuple[Position, float]]
+
+
+class Transport:
+    """Symmetric proposals, in `moves`.
+
+    The centred update crawls where the data say little about a parameter, and cannot move a shared
+    one at all. Here each participant follows as far as a Gaussian approximation of the likelihood
+    allows, and their other parameters compensate.
+    """
+
+    def __init__(
+        self,
+        population: Population,
+        information: Floats,
+        centre: Floats,
+        reference: Normal,
+        ridges: Sequence[tuple[Floats, Floats]] = (),
+    ) -> None:
+        """`centre` is each participant's posterior mean under `reference`.
+
+        Each of `ridges` is two directions of beta that may trade off, such as `k1` and `k2`.
+        """
+        self._population, free = population, population.free
+        people, size = centre.shape
+        prior = reference.tau[:free] ** -2
+        covariance = np.linalg.inv(information[:, :free, :free] + np.diag(prior))
+        variance = np.diagonal(covariance, axis1=1, axis2=2)
+        # (coordinate that leads, participant, coordinate that follows)
+        self._follow = np.tile(np.eye(size)[:, None, :], (1, people, 1))
+        self._follow[:free, :, :free] = (covariance / variance[:, :, None]).swapaxes(0, 1)
+        compensation = information[:, free:, :free] @ covariance
+        self._follow[free:, :, :free] = -compensation.swapaxes(0, 1)
+        self._precision, self._shift = np.zeros((2, people, size))
+        self._precision[:, :free] = np.maximum(1 / variance - prior, 0)
+        self._shift[:, :free] = centre[:, :free] / variance - prior * reference.mean[:, :free]
+
+        # Shared coefficients are correlated, so they move along their principal axes.
+        direct = direct_coefficients(population)
+        joint = (information[:, free:, free:] - compensation @ information[:, :free, free:]).sum(0)
+        values, vectors = np.linalg.eigh(joint + np.diag(population.beta_sd[direct] ** -2))
+        axes = np.diag(population.beta_sd / np.sqrt(people))
+        axes[np.ix_(direct, direct)] = (vectors / np.sqrt(values)).T
+
+        # Well-informed participants hardly follow, which the centred update does for nothing.
+        loose = (1 / (1 + self._precision * (reference.tau / 3) ** 2)).mean(axis=0) > 0.15
+        leads = np.flatnonzero(abs(population.design).sum(axis=0).T @ loose > 0)
+        self.moves: list[Move] = [
+            *(
+                partial(self._translate, axes[k], 0 * axes[k], True)
+                for k in [*leads, *direct, *direct]
+            ),
+            *(partial(self._scale, d) for d in population.pooled if loose[d]),
+            # No Gaussian describes a curved ridge, so these also try moving everyone rigidly.
+            *(partial(self._translate, *pair, held) for pair in ridges for held in (True, False)),
+        ]
+
+    def _translate(
+        self, axis: Floats, against: Floats, held: bool, at: Position, step: float, slant: float
+    ) -> tuple[Position, float]:
+        change = step * (axis - (0.2 + slant) * against)
+        followed = self._population.design @ change
+        if held:
+            lead = followed / (1 + self._precision * at.tau**2)
+            followed = np.einsum("id,dic->ic", lead, self._follow)
+        return Position(at.beta + change, at.tau, at.w + followed), 0.0
+
+    def _scale(self, index: int, at: Position, step: float, _: float) -> tuple[Position, float]:
+        tau = at.tau.copy()
+        tau[index] *= np.exp(0.3 * step)
+        mean = self._population.design[:, index] @ at.beta
+        before, after = (self._precision[:, index] + t[index] ** -2 for t in (at.tau, tau))
+        offset = at.w[:, index] - (self._shift[:, index] + mean / at.tau[index] ** 2) / before
+        ratio = np.sqrt(before / after)
+        lead = (self._shift[:, index] + mean / tau[index] ** 2) / after + ratio * offset
+        followed = (lead - at.w[:, index])[:, None] * self._follow[index]
+        return Position(at.beta, tau, at.w + followed), float(np.log(ratio).sum())
