@@ -12,7 +12,7 @@ from hbci.errors import InputError
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"  # type: ignore[assignment, misc]
+        warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
         try:
             return super().invoke(ctx)
         except (InputError, OSError) as error:

@@ -45,7 +45,7 @@ def with_log_likelihood(posterior: xr.DataTree, cores: int | None = None) -> xr.
     for i, own in enumerate(run_all(_pointwise, jobs, cores)):
         values[:, hierarchy.person == i] = own
     coords = {"chain": draws["chain"], "draw": draws["draw"], "trial": np.arange(values.shape[1])}
-    array = xr.DataArray(values.reshape(*map(len, coords.values())), coords)
+    array = xr.DataArray(values.reshape(draws.sizes["chain"], draws.sizes["draw"], -1), coords)
     return posterior.copy().assign(log_likelihood=xr.DataTree(xr.Dataset({"response": array})))
 
 

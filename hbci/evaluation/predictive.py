@@ -29,7 +29,11 @@ def _responses(
     values = np.array([simulate(features.theta(link), rng) for link in links])
     coords = {"chain": like["chain"], "draw": like["draw"], "trial": rows}
     return xr.Dataset(
-        {"response": xr.DataArray(values.reshape(*map(len, coords.values())), coords)}
+        {
+            "response": xr.DataArray(
+                values.reshape(like.sizes["chain"], like.sizes["draw"], -1), coords
+            )
+        }
     )
 
 

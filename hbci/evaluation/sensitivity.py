@@ -22,11 +22,13 @@ def with_log_densities(posterior: xr.DataTree) -> xr.DataTree:
         tau[:, population.pooled] / population.tau_scale[population.pooled],
     ])  # fmt: skip
     total = posterior["sample_stats"].to_dataset()["total_log_likelihood"]
-    return xr.DataTree.from_dict({
+    log_prior = total.copy(data=-0.5 * (scores**2).sum(axis=1).reshape(total.shape))
+    groups = {
         "posterior": draws[group_variables(posterior)],
         "log_likelihood": xr.Dataset({"response": total}),
-        "log_prior": xr.Dataset({"group": total.copy(data=-0.5 * (scores**2).sum(1).reshape(total.shape))}),
-    })  # fmt: skip
+        "log_prior": xr.Dataset({"group": log_prior}),
+    }
+    return xr.DataTree.from_dict(groups)
 
 
 def prior_sensitivity(posterior: xr.DataTree) -> pd.DataFrame:

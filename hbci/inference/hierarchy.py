@@ -79,9 +79,9 @@ class Hierarchy:
     def _stack(self, regressions: list[Regression]) -> None:
         self.blocks: list[Block] = []
         direct: list[tuple[int, int, Floats]] = []  # parameter, coefficient, column
-        offset, scales, pooled, betas = [], [], [], 0
+        offset, scales, pooled, betas = list[float](), list[float](), list[int](), 0
         for index, part in enumerate(regressions):
-            common, varying, _ = vars(part.units).values()
+            common, varying = part.units.common, part.units.varying
             independent, start = part.pooling == "independent", len(offset)
             common = common[:, :0] if independent else common
             absorbed = np.array([
@@ -91,7 +91,7 @@ class Hierarchy:
             rest = common - np.einsum("ur,urk->uk", varying, absorbed[self.unit_person])
             for k in np.flatnonzero(abs(rest).max(axis=0) > 1e-9 * abs(common).max(axis=0)):
                 absorbed[:, :, k] = 0
-                direct.append((index, betas + k, common[:, k]))
+                direct.append((index, betas + int(k), common[:, k]))
             offset += [part.prior_mean[0] * independent] * varying.shape[1]
             scales += list(np.hypot(part.sd_scale, part.prior_sd[0] * independent))
             pooled += [] if independent else range(start, len(offset))

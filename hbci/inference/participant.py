@@ -59,17 +59,17 @@ def fit_participant(
         best = min((_polish(objective, o.x) for o in _contenders(optima)), key=lambda o: o.nll)
     if best.nll >= FAILED:
         raise InputError(
-            f"Participant {trials['participant'].iloc[0]} cannot be fitted: with these fixed values "
-            "and bounds, the responses are impossible or the grid would pass its size limit."
+            f"Participant {trials['participant'].iloc[0]} cannot be fitted: with these fixed "
+            "values and bounds, the responses are impossible or the grid would pass its size limit."
         )
 
     # An optimiser exploits quadrature error, so the final figure comes from a finer grid.
     finer = Numerics(refinement=_REFINEMENT * method.numerics.refinement)
     refined = Objective(Likelihood(observer, trials, finer))
     x, checked = best.x, refined.value(best.x)
-    if method.optimizer == "lbfgs" and not method.numerics.published and free:
-        if abs(checked - best.nll) > _TOLERATED_ERROR and checked < FAILED:
-            x, checked = lbfgs(refined, x, 0.01, most=15)
+    refines = method.optimizer == "lbfgs" and not method.numerics.published and free
+    if refines and abs(checked - best.nll) > _TOLERATED_ERROR and checked < FAILED:
+        x, checked = lbfgs(refined, x, 0.01, most=15)
     own = objective.value(x)
     nll = own if method.numerics.published or checked >= FAILED else checked
 

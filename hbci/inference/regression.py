@@ -102,7 +102,7 @@ def regression(
     parts = zip(
         np.split(common.to_numpy(), edges), np.split(varying.to_numpy(), edges), strict=True
     )
-    coords = (
+    coords: tuple[dict[str, list[Any]], ...] = (
         {},
         levels,
         {"participant": list(first["participant"]), **{k: levels[k] for k in within}},
@@ -145,7 +145,7 @@ def _matrices(formula: Formula | None, frames: list[pd.DataFrame]) -> tuple[pd.D
     try:
         made = formulae.design_matrices(formula.terms, frames[0], na_action="error")
         common = made.common.evaluate_new_data(stacked).as_dataframe()
-        varying = {}
+        varying: dict[str, Floats] = {}
         for term in made.group.terms.values() if made.group else ():
             if term.factor.name != "participant":
                 raise InputError("terms can vary by participant only")

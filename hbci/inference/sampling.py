@@ -60,7 +60,8 @@ def sample(
     if thin is None and draws * chains < 2 * LEAST_ESS:
         thinnings = [1]  # No thinning could bring so few draws up to the standard.
     hierarchy.model.observer.check_values(start or {}, [])
-    modes = [dict(start) if start else mode_of(hierarchy, chain) for chain in range(chains)]
+    start = {name: float(value) for name, value in (start or {}).items()}
+    modes = [start or mode_of(hierarchy, chain) for chain in range(chains)]
     grids, cores = Numerics.named(numerics), core_count(cores)
     covariates = hierarchy.trials[hierarchy.covariates].to_csv(index=False).encode()
 
@@ -70,7 +71,7 @@ def sample(
             seed = stored.seed
         run = Run.describe(
             "posterior", hierarchy.model, hierarchy.trials, grids, chosen_seed(seed),
-            draws=draws, chains=chains, thin=thin, start={k: float(v) for k, v in (start or {}).items()},
+            draws=draws, chains=chains, thin=thin and thinnings[0], start=start,
             covariate_hash=hashlib.sha256(covariates).hexdigest(),
         )  # fmt: skip
         with store.running(run, overwrite):

@@ -78,5 +78,7 @@ def _scatter(trials: pd.DataFrame, modality: str, levels: list[str]) -> dict[str
     overall = spread(own, 2.0 if modality == "V" else 4.0)
     if modality != "V" or not levels:
         return {None: overall}
-    by_level = {level: spread(own[own["reliability"] == level], overall) for level in levels}
-    return {None: by_level[levels[0]], **{level: sd for level, sd in by_level.items()}}
+    by_level: dict[str | None, float] = {
+        level: spread(own[own["reliability"] == level], overall) for level in levels
+    }
+    return {None: by_level[levels[0]], **by_level}

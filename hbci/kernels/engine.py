@@ -1,6 +1,7 @@
 """The log-likelihood of every trial and its gradient, in one pass over each group of trials."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,9 @@ _HEADROOM = 10.0
 _DEEPEST_UNISENSORY = 1e5
 # About 1.3 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
 MOST_PAIRS = 3_000_000
+# numba would compile each kernel again for a literal True or False.
+_TRUE: Any = np.bool_(True)
+_FALSE: Any = np.bool_(False)
 
 
 @inlined
@@ -119,7 +123,7 @@ def _unisensory(
 ) -> tuple[float, Floats]:
     """Score one group. Returns the depth it needs and, if it had that, `log_mass`'s adjoint."""
     modality = VISION if _present(group, VISION) else SOUND
-    bisensory = floored = np.bool_(False)
+    bisensory = floored = _FALSE
     sensed = sense(
         modality, bisensory, group, points[modality], tables, sources, log_mass, _reach(depth),
         settings,
@@ -173,7 +177,7 @@ def _bisensory(
     lapse, motor, p_same = tables.scalars[LAPSE], tables.scalars[MOTOR], tables.scalars[P_SAME]
     reach, count, moments = _reach(depth), len(log_mass), sources.moments
     senses = [
-        sense(m, np.bool_(True), group, points[m], tables, sources, log_mass, reach, settings)
+        sense(m, _TRUE, group, points[m], tables, sources, log_mass, reach, settings)
         for m in range(2)
     ]
     visual, auditory = senses[VISION].posterior, senses[SOUND].posterior

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 from hbci.kernels.compilation import inlined, kernel
@@ -22,6 +22,9 @@ from hbci.kernels.compilation import inlined, kernel
 type Lanes = Any
 type Floats = NDArray[np.float64]
 type Integers = NDArray[np.int64]
+
+# An intrinsic is called without its first argument, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 WIDTH = 8
 # The log of an impossible event. Unlike -inf, it can be subtracted from itself.
@@ -276,7 +279,7 @@ def padded(count: int) -> int:
 
 @kernel
 def empty(count: int) -> Floats:
-    """As `np.empty`, but no vector of it straddles two cache lines, which would slow each access."""
+    """As `np.empty`, but no vector straddles two cache lines, which would slow each access."""
     room = np.empty(count + WIDTH)
     skip = -np.int64(room.ctypes.data // 8) % WIDTH
     return room[skip : skip + count]

@@ -140,7 +140,8 @@ def location_reports(
     """Densities of continuous responses, summed over the tables of blobs named in `branches`.
 
     Only vectors of blobs that may hold a log term above the cutoff are visited. Terms fade in
-    between that and twice that, so the sum has no steps. A deep one is scaled, so it cannot underflow.
+    between that and twice that, so the sum has no steps. Under a deep cutoff the sum is scaled,
+    so it cannot underflow.
     """
     _, fields, cells = blobs.shape
     _, vectors, _, rows = envelopes.shape

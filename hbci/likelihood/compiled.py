@@ -57,7 +57,7 @@ def compiled_pullback(shapes: Shapes) -> Any:
 
 @cache
 def compiled_curves(shapes: Shapes) -> Any:
-    """The fields of `Curves`, from theta, the edge, and the locations for noise, prior and guess."""
+    """The fields of `Curves`, from theta, the edge, and locations for noise, prior and guess."""
     theta, edge = pt.dmatrix(), pt.dvector()
     noise_at, prior_at, guess_at = pt.dvector(), pt.dvector(), pt.dvector()
     arguments = [noise_at[None]], [noise_at[None]], [prior_at[None]], [guess_at[None], edge[0]]

@@ -81,7 +81,8 @@ def arrange(
             own.extend(distinct)
     settings = numerics.settings(observer.strategy, observer.edge)
     located = (report != layout.SAME).astype(np.int64)
-    return Design(knots, unit, located, *map(_padded, points), groups, table, settings)
+    visual, auditory = map(_padded, points)
+    return Design(knots, unit, located, visual, auditory, groups, table, settings)
 
 
 def _padded(rows: list[list[float]]) -> NDArray[np.float64]:

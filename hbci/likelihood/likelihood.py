@@ -84,8 +84,8 @@ class Likelihood:
 
     def _run(self, theta: Floats, cotangent: Floats) -> tuple[Floats, ...]:
         tables = compiled_tables(self._shapes)(theta, self.response, *self.design)
-        data = kernel_data(self.response, self.design)
-        return log_likelihood(*map(np.ascontiguousarray, tables), *data, cotangent)
+        data = [*kernel_data(self.response, self.design), cotangent]
+        return log_likelihood(*map(np.ascontiguousarray, tables), *data)
 
     @staticmethod
     def _checked(pointwise: Floats) -> Floats:

@@ -43,16 +43,18 @@ class Fit:
         )
 
     def save(self, folder: Location, overwrite: bool = False) -> None:
-        tables = {"fits": self.summary, "parameters": self.parameters, "trials": self.trials}
+        tables = {"fits": self.summary, "parameters": self.parameters, "fitted_trials": self.trials}
         writers = {f"{name}.csv": partial(write_table, table) for name, table in tables.items()}
         write_result(folder, self.run, writers, overwrite)
 
     @staticmethod
     def read(folder: Path, run: Run) -> "Fit":
-        cells = read_table(folder / "trials.csv", lambda name: name not in run.numeric_covariates)
+        cells = read_table(
+            folder / "fitted_trials.csv", lambda name: name not in run.numeric_covariates
+        )
         trials = read_trials(cells.replace("", None))
         if data_hash(trials) != run.data_hash:
-            raise InputError(f"{folder / 'trials.csv'} has changed since it was fitted.")
+            raise InputError(f"{folder / 'fitted_trials.csv'} has changed since it was fitted.")
         summary, parameters = (
             read_table(folder / name, _TEXT.__contains__).astype(
                 {"participant": trials["participant"].dtype}

@@ -14,7 +14,7 @@ from hbci.results.run import Run
 type Location = str | os.PathLike[str]
 
 RUN_FILE, UNFINISHED = "run.json", "unfinished"
-_RESULT_FILES = (RUN_FILE, "fits.csv", "parameters.csv", "trials.csv", "posterior.nc")
+_RESULT_FILES = (RUN_FILE, "fits.csv", "parameters.csv", "fitted_trials.csv", "posterior.nc")
 # A spreadsheet would run a cell that starts with one of these. An apostrophe makes it text.
 _ACTIVE = re.compile(r"[=+\-@\t\r']")
 
@@ -26,12 +26,9 @@ def claim(folder: Location, overwrite: bool) -> Path:
         raise InputError(
             f"{path} already holds {taken[0]}. Choose another folder, or ask to overwrite it."
         )
-    if (path / "trials.csv").exists() and not (path / "fits.csv").exists():
-        raise InputError(
-            f"{path} holds a trials.csv that hbci did not write. Choose another folder."
-        )
-    path.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=path).close()
+    existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"Cannot write to {path}: {existing} is not a folder that can be written.")
     return path
 
 
@@ -40,6 +37,7 @@ def write_result(
 ) -> None:
     """`run.json` goes first and comes back last, so a folder that has it is whole."""
     path = claim(folder, overwrite)
+    path.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path, prefix=".writing-") as name:
         staging = Path(name)
         for file, write in writers.items():

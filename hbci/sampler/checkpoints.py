@@ -26,7 +26,7 @@ class Checkpoints:
     @contextmanager
     def running(self, run: Run, overwrite: bool) -> Iterator[None]:
         """Take up the stored progress if it is this run's, and remove it once the run is saved."""
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self._folder / "lock").acquire(blocking=False)
         except filelock.Timeout:
@@ -36,7 +36,8 @@ class Checkpoints:
                 if stored is not None and not overwrite:
                     raise InputError(
                         f"{self._folder.parent} holds an unfinished run with another model, data, "
-                        "settings or library versions. Choose another folder, or ask to overwrite it."
+                        "settings or library versions. Choose another folder, or ask to "
+                        "overwrite it."
                     )
                 for path in self._folder.glob("*.npz"):
                     path.unlink()

@@ -88,8 +88,9 @@ def _fit(target: Target, examples: Examples, reference: Normal) -> list[Quadrati
     """Each unit's quadratic, with most weight on the examples that the posterior visits."""
     posterior = examples.value.sum(axis=1) + reference.log_density(examples.w)
     deficit = posterior.max() - posterior - len(reference.tau) - 2
+    _, link, value, gradient = examples
     return [
-        fit_quadratic(target.features, *(field[:, unit] for field in examples[1:]), deficit)
+        fit_quadratic(target.features, link[:, unit], value[:, unit], gradient[:, unit], deficit)
         for unit in range(len(target.loading))
     ]
 

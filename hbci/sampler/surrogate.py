@@ -6,6 +6,7 @@ a quadratic in a few features of the curves, fitted to values and gradients of t
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -157,7 +158,8 @@ def fit_quadratic(
     return Quadratic(whiten, terms, np.array([top + fitted[0], top + 3, radius, knee]))
 
 
-class Surrogate(NamedTuple):
+@dataclass(frozen=True)
+class Surrogate:
     """The log-likelihood of each row of `w`, as the participant named in `who`."""
 
     features: Features

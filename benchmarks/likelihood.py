@@ -1,0 +1,54 @@
+"""One core: our value and gradient against the reference's value alone, side by side."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from real_data import published_case, real_table, reference
+from threadpoolctl import threadpool_limits
+
+import hbci
+
+
+def seconds(function, *arguments, repeats):
+    function(*arguments)
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function(*arguments)
+        times.append(time.perf_counter() - start)
+    return np.median(times)
+
+
+def main():
+    rows = []
+    for participant in range(1, 16):
+        row = {}
+        for strategy in "PM", "MA", "MS":
+            trials, values = published_case(f"Exp-GaussianLaplace-{strategy}", participant)
+            likelihood = hbci.Model(f"Exp-GaussianLaplace-{strategy}").likelihood(trials)
+            row[f"{strategy} ms"] = 1e3 * seconds(likelihood.value_and_grad, values, repeats=20)
+        trials, values = published_case(name := "Exp-GaussianLaplace-PM", participant)
+        slow = seconds(reference().trial_likelihood, name, values, trials, repeats=1)
+        rows.append(row | {"reference ms": 1e3 * slow, "ratio": 1e3 * slow / row["PM ms"]})
+    table = pd.DataFrame(rows, range(1, 16))
+    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(1))
+
+    built = hbci.build_model(name, real_table("trials"))
+    joint = built.compile_fn([built.logp(), built.dlogp()], inputs=built.value_vars)
+    point = built.initial_point()
+    medians = {
+        p: float(built[f"{p}_group"].eval({built[f"{p}_coefficient"]: point[f"{p}_coefficient"]}))
+        for p in values
+    }
+    parts = [
+        hbci.Model(name).likelihood(own) for _, own in real_table("trials").groupby("participant")
+    ]
+    direct = sum(seconds(part.value_and_grad, medians, repeats=10) for part in parts)
+    print(f"All 15 at the prior's medians: {1e3 * direct:.1f} ms directly, "
+          f"{1e3 * seconds(joint, point, repeats=10):.1f} ms through the PyMC model")  # fmt: skip
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

@@ -1,0 +1,11 @@
+"""The data and the reference implementation of Liu et al. (2026), from beside the checkout."""
+
+import sys
+from pathlib import Path
+
+# The tests find them the same way.
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from studies import design, published_case, real_table, reference
+
+__all__ = ["design", "published_case", "real_table", "reference"]

@@ -1,0 +1,61 @@
+"""The sampler on the real unisensory trials: `sampler.py opposite` or `sampler.py nutpie`."""
+
+import sys
+import time
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pymc as pm
+from real_data import real_table
+
+import hbci
+from hbci.results.posteriors import group_variables
+
+OPPOSITE = (
+    {"sigma_s": 0.3, "b": 6.0, "k2_V": 4.0, "k2_A": 4.0},
+    {"sigma_s": 9.0, "b": 0.3, "k2_V": 0.02, "k2_A": 0.02},
+)
+
+
+def opposite(trials):
+    """Runs with different seeds whose chains all start in opposite modes."""
+    runs = [
+        hbci.sample("Exp-GaussianLaplace", trials, seed, tasks="UV,UA", start=start)
+        for seed, start in enumerate(OPPOSITE, 11)
+    ]
+    names = group_variables(runs[0])
+    first, second = (az.summary(run, var_names=names, round_to="none") for run in runs)
+    z = (first["mean"] - second["mean"]) / np.hypot(first.mcse_mean, second.mcse_mean)
+    print(pd.DataFrame({"first": first["mean"], "second": second["mean"], "z": z}).round(3))
+    print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}")
+
+
+def nutpie(trials):
+    """Whole calls, compilation and warm-up included, with two chains on two cores."""
+    name, tasks = "Exp-SingleGaussian", "UV,UA"
+    samplers = {
+        "hbci": lambda: hbci.sample(name, trials, 1, tasks=tasks, chains=2, progress=False),
+        "nutpie": lambda: pm.sample(
+            model=hbci.build_model(name, trials, tasks=tasks),
+            chains=2,
+            cores=2,
+            random_seed=1,
+            progressbar=False,
+        ),
+    }
+    for label, draw in samplers.items():
+        start = time.perf_counter()
+        posterior = draw()
+        seconds, diagnosis = time.perf_counter() - start, hbci.diagnose(posterior)
+        group = diagnosis.table.loc[group_variables(posterior)]
+        print(
+            f"{label}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f}, "
+            f"{group.ess_bulk.min() / seconds:.2f} a second, R-hat {group.r_hat.max():.3f}, "
+            f"{diagnosis.divergences} divergences",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    {"opposite": opposite, "nutpie": nutpie}[sys.argv[1]](real_table("trials"))
