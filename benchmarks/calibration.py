@@ -1,4 +1,4 @@
-"""Is the posterior right? `calibration.py ranks`, `calibration.py studies`, `calibration.py refits`."""
+"""Is the posterior right? Run `calibration.py` with `ranks`, `studies` or `refits`."""
 
 import sys
 import warnings

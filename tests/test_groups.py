@@ -3,7 +3,7 @@ import pytest
 from studies import visual_model, visual_study
 
 import hbci
-from hbci.inference.hierarchy import Hierarchy
+from hbci.hierarchy.structure import Hierarchy
 
 pytestmark = pytest.mark.filterwarnings("ignore:Group parameters")
 

@@ -6,8 +6,8 @@ import pytest
 from studies import simulated, visual_model, visual_study
 
 import hbci
-from hbci.inference.hierarchy import Hierarchy
-from hbci.inference.variables import from_dataset, to_dataset
+from hbci.hierarchy.structure import Hierarchy
+from hbci.hierarchy.variables import from_dataset, to_dataset
 from hbci.likelihood.ops import ObserverLogLikelihood
 from hbci.sampler.population import Position, log_prior, normal_of
 from hbci.sampler.target import Target

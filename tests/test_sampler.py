@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 from studies import design, simulated, visual_model
 
 import hbci
-from hbci.inference.hierarchy import Population
+from hbci.hierarchy.structure import Population
 from hbci.results.loading import record
 from hbci.sampler.chain import Plan, advance, starting
 from hbci.sampler.mixture import Components, Mixture, Normal
@@ -90,7 +90,7 @@ def test_a_real_observers_modes_match_quadrature(pooling):
     model = hbci.Model(
         "Const-GaussianLaplace", fixed=fixed, pooling={"sigma_s": "independent", "b": pooling}
     )
-    trials = model.simulate(design(100, ["UV"], ["high"]), {"sigma_s": 0.5, "b": 6.0}, 4)
+    trials = model.simulate(design(40, ["UV"], ["high"]), {"sigma_s": 0.5, "b": 6.0}, 4)
     posterior = hbci.sample(model, trials, seed=1, draws=1500, thin=2, **QUICK).posterior
     parameters = [model.observer.parameter(name) for name in ("sigma_s", "b")]
     axis, likelihood = np.linspace(-10, 6, 81), model.likelihood(trials)

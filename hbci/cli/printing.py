@@ -5,9 +5,9 @@ import pandas as pd
 import xarray as xr
 
 import hbci
+from hbci.estimation.participant import AGREEMENT
 from hbci.evaluation.comparison import FACTORS
 from hbci.evaluation.contrasts import summarise
-from hbci.inference.participant import AGREEMENT
 from hbci.results.fits import Fit
 from hbci.results.posteriors import group_variables
 

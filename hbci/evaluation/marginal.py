@@ -9,7 +9,7 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp, softmax
 
 from hbci.evaluation.pointwise import MOST_DRAWS, UNRELIABLE_K, hierarchy_of, targets_of
-from hbci.inference.variables import from_dataset
+from hbci.hierarchy.variables import from_dataset
 from hbci.kernels.lanes import WIDTH, Floats
 from hbci.parallel import run_all
 from hbci.results.posteriors import run_of, thinned

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp
 
-from hbci.inference.hierarchy import Hierarchy
-from hbci.inference.variables import from_dataset
+from hbci.hierarchy.structure import Hierarchy
+from hbci.hierarchy.variables import from_dataset
 from hbci.kernels.lanes import Floats
 from hbci.parallel import run_all
 from hbci.results.posteriors import model_of, run_of, thinned, trials_of
@@ -33,6 +33,8 @@ def _pointwise(target: Target, w: Floats) -> Floats:
     values = np.empty((len(w), len(target.trials)))
     for row, latent in zip(values, w, strict=True):
         row[:] = target.pointwise(latent[None])
+    # ArviZ cannot smooth weights that tie, as those of a sure lapse do if the rate is fixed.
+    values += 1e-11 * np.random.default_rng(0).random((len(w), 1))
     return values
 
 

@@ -5,8 +5,8 @@ import xarray as xr
 
 from hbci.errors import InputError
 from hbci.evaluation.pointwise import hierarchy_of
-from hbci.inference.hierarchy import Hierarchy
-from hbci.inference.variables import from_dataset, to_dataset
+from hbci.hierarchy.structure import Hierarchy
+from hbci.hierarchy.variables import from_dataset, to_dataset
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
 from hbci.likelihood.simulation import Simulator

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from hbci.evaluation.pointwise import hierarchy_of
-from hbci.inference.variables import from_dataset
+from hbci.hierarchy.variables import from_dataset
 from hbci.results.posteriors import group_variables
 
 

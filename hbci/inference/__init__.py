@@ -1,1 +1,1 @@
-"""Maximum likelihood for each participant, and the hierarchy over them."""
+"""Fitting and sampling a whole study."""

@@ -6,8 +6,8 @@ from concurrent.futures import Executor
 import pandas as pd
 
 from hbci.errors import InputError, choose
-from hbci.inference.optimizers import OPTIMIZERS
-from hbci.inference.participant import Estimate, Method, fit_participant
+from hbci.estimation.optimizers import OPTIMIZERS
+from hbci.estimation.participant import Estimate, Method, fit_participant
 from hbci.likelihood.numerics import Numerics
 from hbci.model import Model, ModelSource
 from hbci.parallel import chosen_seed, run_all, whole_number

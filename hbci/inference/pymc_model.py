@@ -6,8 +6,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from hbci.inference.hierarchy import Block, Hierarchy, reported
-from hbci.inference.variables import Names, all_coordinates
+from hbci.hierarchy.structure import Block, Hierarchy, reported
+from hbci.hierarchy.variables import Names, all_coordinates
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics

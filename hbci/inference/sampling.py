@@ -9,9 +9,9 @@ from pathlib import Path
 
 import xarray as xr
 
+from hbci.hierarchy.structure import Hierarchy
+from hbci.hierarchy.variables import to_dataset
 from hbci.inference.diagnostics import GROUP_RHAT, LEAST_ESS, Diagnosis, diagnose
-from hbci.inference.hierarchy import Hierarchy
-from hbci.inference.variables import to_dataset
 from hbci.likelihood.numerics import Numerics
 from hbci.model import Model, ModelSource
 from hbci.parallel import chosen_seed, core_count, whole_number

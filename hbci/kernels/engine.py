@@ -48,8 +48,9 @@ from hbci.kernels.strategies import branches, reports, reports_pullback
 # A trial is resolved if its log-likelihood is this far above the terms that were left out.
 _HEADROOM = 10.0
 _DEEPEST_UNISENSORY = 1e5
-# About 1.3 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
-MOST_PAIRS = 3_000_000
+# About 0.9 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
+MOST_PAIRS = 2_000_000
+_COARSENING = 1.25
 # numba would compile each kernel again for a literal True or False.
 _TRUE: Any = np.bool_(True)
 _FALSE: Any = np.bool_(False)
@@ -273,6 +274,20 @@ def _prior_mass_pullback(
     interpolate_pullback(sources, d_log_mass, d_log_prior)
 
 
+@kernel
+def _settings(o: Floats, coarsening: float) -> Settings:
+    visual, auditory = coarsening * o[4], coarsening * o[5]
+    return Settings(o[0], o[1], o[2], o[3], visual, auditory, o[6], o[7], o[8], o[9])
+
+
+@inlined
+def _can_coarsen(group: Integers, settings: Settings) -> bool:
+    """Whether a grid that is too large can spread out, without blobs wider than the noise."""
+    judges_only = group[TRIALS + SAME] == group[TRIALS]
+    step = settings.visual_step / (settings.judgement_refinement if judges_only else 1.0)
+    return bool(not settings.published and _COARSENING * step < 1.2)
+
+
 @entry_point
 def log_likelihood(
     scalars: Floats,
@@ -294,9 +309,7 @@ def log_likelihood(
     is empty. Matrices have one row a unit; `layout` describes their columns. Trials get NaN if
     their parameters are impossible or their grid would be too large.
     """
-    o = options
-    settings = Settings(o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7], o[8], o[9])
-    count = len(response)
+    settings, count = _settings(options, 1.0), len(response)
     ledger = Ledger(
         response, log_guess, cotangent, np.empty(count), np.zeros(count), np.zeros(count)
     )
@@ -322,27 +335,19 @@ def log_likelihood(
         log_mass = _prior_mass(sources, log_prior[u], renormalise)
         # Lapses nearly always keep every trial well above the terms left out. When they do not,
         # the group is scored again on a grid that reaches further.
-        depth = settings.depth
+        depth, grids = settings.depth, settings
         while True:
-            job = (
-                group,
-                points,
-                trials,
-                tables,
-                sources,
-                log_mass,
-                depth,
-                settings,
-                ledger,
-                d_tables,
-            )
+            job = group, points, trials, tables, sources, log_mass, depth, grids, ledger, d_tables
             if _present(group, VISION) and _present(group, SOUND):
                 needed, d_log_mass = _bisensory(*job)
             else:
                 needed, d_log_mass = _unisensory(*job)
-            if not needed > depth:
+            if math.isnan(needed) and _can_coarsen(group, grids):
+                grids = _settings(options, _COARSENING * grids.visual_step / settings.visual_step)
+            elif needed > depth:
+                depth *= 1.5 if needed < 1.5 * depth else 2.25
+            else:
                 break
-            depth *= 1.5 if needed < 1.5 * depth else 2.25
         if math.isnan(needed):
             _give_up(ledger, rows)
         elif len(cotangent):

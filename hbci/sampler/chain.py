@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbci.inference.hierarchy import Population
+from hbci.hierarchy.structure import Population
 from hbci.kernels.lanes import Floats, Integers
 from hbci.sampler.mixture import LogLikelihood, Mixture, Walker
 from hbci.sampler.population import Position, given_participants, log_prior, normal_of
@@ -15,17 +15,21 @@ STATISTICS = ("lp", "total_log_likelihood", "acceptance_rate", "group_acceptance
 _STEPS_PER_COORDINATE = 4
 # Short walks free a participant from a spot that the surrogate underrates.
 _SHORT_SHARE = 0.1
-_MOST_PASSES = 3
+_PASSES = 3
+# In warm-up, a gain in log-likelihood this large is always taken: it means that the chain began
+# where the surrogate is far too low.
+_ESCAPE = 15.0
 
 
 class Plan(NamedTuple):
-    """Everything that a chain reads. Without a `target`, it samples the surrogate."""
+    """Everything that a chain reads."""
 
     population: Population
     mixture: Mixture
     transport: Transport
     surrogate: Callable[[Floats, Integers], Floats]
-    target: LogLikelihood | None
+    target: LogLikelihood
+    effort: float = 1.0  # multiplies the steps on the surrogate, where the target is dear
 
 
 class State(NamedTuple):
@@ -66,17 +70,13 @@ def advance(
     def surrogate(w: Floats) -> Floats:
         return plan.surrogate(w, who)
 
-    def error_at(w: Floats, guess: Floats) -> Floats:
-        return 0 * guess if plan.target is None else plan.target(w) - guess
-
     guess, records = surrogate(at.w), []
-    error = np.nan_to_num(error_at(at.w, guess), nan=-1e100)
+    error = np.nan_to_num(plan.target(at.w) - guess, nan=-1e100)
     for _ in range(sweeps):
-        steps = 2 if rng.random() < _SHORT_SHARE else _STEPS_PER_COORDINATE * population.free
-        walker = Walker(plan.mixture, normal_of(population, at.beta, at.tau), population.free, who)
-        w, value = walker.walk(surrogate, at.w, guess, steps, rng)
-        proposed = error_at(w, value) if population.free else error
+        w, value = wander(plan, at, guess, rng.random() < _SHORT_SHARE, rng)
+        proposed = plan.target(w) - value if population.free else error
         accepted = proposed - error > -rng.standard_exponential(len(w))
+        accepted |= tune & (proposed + value > error + guess + _ESCAPE)
         at = at._replace(w=np.where(accepted[:, None], w, at.w))
         guess, error = np.where(accepted, value, guess), np.where(accepted, proposed, error)
         failed, chance = np.isnan(proposed).any(), 1.0
@@ -84,20 +84,34 @@ def advance(
         if not hold_group:
             at = given_participants(population, at, rng)
         if not hold_group and len(step_sizes):
-            moves = rng.permutation(np.tile(np.arange(len(step_sizes)), _MOST_PASSES))
+            moves = rng.permutation(
+                np.tile(np.arange(len(step_sizes)), round(_PASSES * plan.effort**0.5))
+            )
             moves = moves[: int(np.ceil(share * len(moves)))]
             moved, value = _move_group(plan, surrogate, at, guess, moves, step_sizes, tune, rng)
-            proposed = error if moved is at else error_at(moved.w, value)
+            proposed = error if moved is at else plan.target(moved.w) - value
             failed |= np.isnan(proposed).any()
             chance = float(np.nan_to_num(np.exp(np.minimum((proposed - error).sum(), 0))))
-            if rng.random() < chance:
+            if rng.random() < chance or (
+                tune and (proposed + value - error - guess).sum() > _ESCAPE
+            ):
                 at, guess, error = moved, value, proposed
-            share = float(np.clip(share * np.exp(0.1 * tune * (chance - 0.5)), 0.05, 1))
+            share = float(np.clip(share * np.exp(0.04 * tune * (chance - 0.4)), 0.05, 1))
         total = (guess + error).sum()
         records.append(
             (*at, (log_prior(population, at) + total, total, accepted.mean(), chance, failed))
         )
     return State(at, step_sizes, share), Draws(*map(np.array, zip(*records, strict=True)))
+
+
+def wander(
+    plan: Plan, at: Position, guess: Floats, short: bool, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Where a walk on the surrogate takes each participant, and the surrogate's values there."""
+    population, who = plan.population, np.arange(len(at.w))
+    steps = 2 if short else round(_STEPS_PER_COORDINATE * population.free * plan.effort)
+    walker = Walker(plan.mixture, normal_of(population, at.beta, at.tau), population.free, who)
+    return walker.walk(lambda w: plan.surrogate(w, who), at.w, guess, steps, rng)
 
 
 def _move_group(

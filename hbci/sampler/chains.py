@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from tqdm.auto import tqdm
 
-from hbci.inference.hierarchy import Hierarchy
+from hbci.hierarchy.structure import Hierarchy
 from hbci.likelihood.numerics import Numerics
 from hbci.parallel import as_finished
 from hbci.sampler.chain import Draws, Plan, State, advance
 from hbci.sampler.checkpoints import Checkpoints
 from hbci.sampler.population import Position
-from hbci.sampler.preparation import Learned, learn, plan_of, settle, start_in_mode
+from hbci.sampler.preparation import Learned, learn, plan_of, start_in_mode, warm_up
 from hbci.sampler.target import Target
 
 # The first stretch of each chain is its warm-up.
@@ -23,7 +23,7 @@ def _stretch(plan: Plan, start: Position | State, seed: Sequence[int]) -> tuple[
     rng = np.random.default_rng(seed)
     if isinstance(start, State):
         return advance(plan, start, STRETCH, rng)
-    return advance(plan, settle(plan, start, rng), STRETCH, rng, tune=True)
+    return warm_up(plan, start, STRETCH, rng)
 
 
 class Chains:

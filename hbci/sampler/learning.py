@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from hbci.errors import InputError
-from hbci.inference.objective import FAILED
-from hbci.inference.search import coarse_objective, find_optima
-from hbci.inference.starts import Starts
+from hbci.estimation.objective import FAILED
+from hbci.estimation.search import coarse_objective, find_optima
+from hbci.estimation.starts import Starts
 from hbci.kernels.lanes import WIDTH, Floats
 from hbci.sampler.mixture import Components, Mixture, Normal, Walker, fit_components
 from hbci.sampler.surrogate import Quadratic, Surrogate, fit_quadratic
@@ -57,16 +57,27 @@ def first_sketch(target: Target, reference: Normal, seed: Sequence[int]) -> Sket
 
 
 def refined_sketch(
-    target: Target, sketch: Sketch, reference: Normal, visited: Floats, seed: Sequence[int]
+    target: Target,
+    sketch: Sketch,
+    reference: Normal,
+    visited: Floats,
+    probes: Floats,
+    seed: Sequence[int],
 ) -> Sketch:
     """Concentrate on where the population puts this participant, and check where pilots went."""
     rng, heats = np.random.default_rng(seed), (0.6, 0.8, 1.0, 1.0)
-    examples = _evaluate(target, rng.permutation(visited)[: _batch(target)], sketch.examples)
+    examples = _evaluate(target, probes, sketch.examples)
     count = WIDTH * (1 + sum(len(f.modes) > 1 for f in target.slots.observer.families))
     cloud = np.vstack([sketch.particles, visited])
     mixture = Mixture.of(fit_components(cloud, count, reference.tau, rng), reference)
     particles = rng.permutation(cloud)[:_PARTICLES]
     return _learn(target, reference, mixture, particles, examples, heats, count, rng)
+
+
+def plausible(sketch: Sketch) -> Floats:
+    """The best examples by the real likelihood, over all the modes that have been seen."""
+    height = sketch.examples.value.sum(axis=1) + sketch.reference.log_density(sketch.examples.w)
+    return sketch.examples.w[np.resize(np.argsort(-height)[: len(height) // 2], _PARTICLES)]
 
 
 def _batch(target: Target) -> int:

@@ -23,7 +23,7 @@ from hbci.kernels.lanes import (
 
 # How much of the whitened position a move keeps: from a fresh draw to a small step.
 _MEMORIES = (0.0, 0.0, 0.5, 0.7, 0.85, 0.93, 0.97, 0.995)
-_REDRAW_SHARE = 0.15
+_REDRAW_SHARE, _RIDGE_SHARE = 0.15, 0.2
 UNIFORMS = 5
 
 
@@ -118,6 +118,17 @@ def _pick(shares: Floats, row: int, uniform: float) -> int:
     return int(shares.shape[1] - 1)
 
 
+@inlined
+def _population_ratio(
+    w: Floats, moved: Floats, n: int, mean: Floats, i: int, tau: Floats, free: int
+) -> float:
+    log_ratio = 0.0
+    for a in range(free):
+        before, after = w[n, a] - mean[i, a], moved[n, a] - mean[i, a]
+        log_ratio += 0.5 * (before * before - after * after) / (tau[a] * tau[a])
+    return log_ratio
+
+
 @entry_point
 def propose(
     root: Floats,
@@ -134,8 +145,8 @@ def propose(
     """A proposal for each row of `w`, and its log acceptance ratio apart from the likelihood.
 
     Most moves keep the mixture invariant: they take the position as one component sees it, refresh
-    part of it, and put it down in the same or another component. The rest redraw one coordinate
-    from the population, which reaches the plateaus and tails that the mixture lacks.
+    part of it, and put it down in the same or another component. The rest reach what the mixture
+    lacks: they redraw one coordinate from the population, or trade two neighbours off.
     """
     _, free, count = centre.shape
     moved, ratio, white = w.copy(), np.zeros(len(w)), np.empty((free + 1, count))
@@ -148,6 +159,13 @@ def propose(
                 mean[i, a] + memory * (w[n, a] - mean[i, a]) + fresh * tau[a] * normal[n, 0]
             )
             continue
+        if uniform[n, 0] < _REDRAW_SHARE + _RIDGE_SHARE and free > 1:
+            a, slant = int(uniform[n, 2] * (free - 1)), 1.1 * uniform[n, 3]
+            step = 2 * normal[n, 0] / math.hypot(1 / tau[a], slant / tau[a + 1]) * uniform[n, 4]
+            moved[n, a] += step
+            moved[n, a + 1] -= slant * step
+            ratio[n] = _population_ratio(w, moved, n, mean, i, tau, free)
+            continue
         log_ratio = _log_density(root, centre, lead, i, w, n, white)
         source = _pick(white, free, uniform[n, 2])
         target = _pick(weight, i, uniform[n, 3]) if uniform[n, 4] > 0.8 * memory else source
@@ -158,7 +176,6 @@ def propose(
             moved[n, b] = value / root[i, b, b, target]
         for a in range(free):
             moved[n, a] += centre[i, a, target]
-            before, after = w[n, a] - mean[i, a], moved[n, a] - mean[i, a]
-            log_ratio += 0.5 * (before * before - after * after) / (tau[a] * tau[a])
+        log_ratio += _population_ratio(w, moved, n, mean, i, tau, free)
         ratio[n] = log_ratio - _log_density(root, centre, lead, i, moved, n, white)
     return moved, ratio

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbci.inference.hierarchy import Population
+from hbci.hierarchy.structure import Population
 from hbci.kernels.lanes import Floats
 from hbci.sampler.mixture import Normal
 

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbci.inference.hierarchy import Hierarchy, Population
+from hbci.hierarchy.structure import Hierarchy, Population
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
 from hbci.parallel import run_all
-from hbci.sampler.chain import Draws, Plan, State, advance, starting
-from hbci.sampler.learning import Sketch, first_sketch, refined_sketch
+from hbci.sampler.chain import Draws, Plan, State, advance, starting, wander
+from hbci.sampler.learning import Sketch, first_sketch, plausible, refined_sketch
 from hbci.sampler.mixture import Mixture, Normal
 from hbci.sampler.population import Position, direct_coefficients, normal_of
 from hbci.sampler.surrogate import Features, Quadratic, Surrogate, padded_stack
 from hbci.sampler.target import Target
 from hbci.sampler.transport import Transport
+from hbci.trials.tasks import BISENSORY
 
 _PILOT_CHAINS, _PILOT_SWEEPS = 4, 100
 _MOST_STAGES, _STICKY = 5, 1.5
@@ -35,7 +36,7 @@ class Learned(NamedTuple):
     constant: np.ndarray
     information: np.ndarray
     centre: np.ndarray
-    candidates: np.ndarray  # draws under the wide prior, to start chains from
+    candidates: np.ndarray  # to start chains from
     reference_mean: np.ndarray
     reference_tau: np.ndarray
     error: np.ndarray
@@ -57,19 +58,28 @@ def learn(
     starts = [
         start_in_mode(hierarchy, learned, mode_of(hierarchy, n)) for n in range(_PILOT_CHAINS)
     ]
+    least_stages = 1 + (bool(_ridges(hierarchy)) or population.free < len(spread))
     for stage in range(1, _MOST_STAGES + 1):
         plan = plan_of(hierarchy, learned, everyone)
         jobs = [(plan, at, (seed, stage, 0, n)) for n, at in enumerate(starts)]
-        runs, errors = zip(*run_all(_pilot, jobs, cores), strict=True)
-        # A chain sticks where the surrogate is too low, so the pilots dwell on its faults.
-        median, high = np.quantile(np.concatenate(errors), [0.5, 0.97], axis=0)
-        poor = [i for i in people if stage <= 2 or not high[i] - median[i] < _STICKY]
+        runs, probes, errors = zip(*run_all(_pilot, jobs, cores), strict=True)
+        # A chain sticks where the surrogate is too low, and wastes proposals where it is too high.
+        low, median, high = np.quantile(np.concatenate(errors), [0.1, 0.5, 0.97], axis=0)
+        sound = (high - median < _STICKY) & (median - low < 2 * _STICKY)
+        poor = [i for i in people if stage <= least_stages or not sound[i]]
         if not poor:
             break
         pilots = Draws(*map(np.concatenate, zip(*runs, strict=True)))
-        reference = _reference(population, pilots)
+        reference, probed = _reference(population, pilots), np.concatenate(probes)
         jobs = [
-            (targets[i], sketches[i], _own(reference, i), pilots.w[:, i], (seed, stage, 1, i))
+            (
+                targets[i],
+                sketches[i],
+                _own(reference, i),
+                pilots.w[:, i],
+                probed[:, i],
+                (seed, stage, 1, i),
+            )
             for i in poor
         ]
         label = "Learning shapes" if progress else None
@@ -81,9 +91,11 @@ def learn(
     return learned
 
 
-def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target | None) -> Plan:
+def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
     people = range(len(hierarchy.participants))
     loading = padded_stack([hierarchy.loading[hierarchy.unit_person == i] for i in people])
+    # Steps on the surrogate are worth about as much time as the real likelihood takes.
+    dear = hierarchy.trials["task"].isin(BISENSORY).sum() / len(people)
     tables = Quadratic(learned.whiten, learned.terms, learned.limits)
     reference = Normal(learned.reference_mean, learned.reference_tau)
     return Plan(
@@ -94,6 +106,7 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target | None) -> Pl
         ),
         Surrogate(Features(hierarchy.slots), hierarchy.owner, loading, tables),
         target,
+        effort=float(np.clip(dear / 400, 1, 5)),
     )
 
 
@@ -140,20 +153,22 @@ def start_in_mode(hierarchy: Hierarchy, learned: Learned, mode: Mapping[str, flo
     return Position(beta, tau, w)
 
 
-def settle(plan: Plan, at: Position, rng: np.random.Generator) -> State:
-    """Bring a start within the surrogate's reach, where the real likelihood will let it move."""
-    rough = plan._replace(target=None)
-    state = advance(rough, starting(plan, at), 5, rng, hold_group=True)[0]
-    return advance(rough, state, 10, rng, tune=True)[0]
+def warm_up(plan: Plan, at: Position, sweeps: int, rng: np.random.Generator) -> tuple[State, Draws]:
+    """The participants settle under the group that they were given, before that moves."""
+    state = advance(plan, starting(plan, at), 4, rng, tune=True, hold_group=True)[0]
+    return advance(plan, state, sweeps, rng, tune=True)
 
 
-def _pilot(plan: Plan, at: Position, seed: Sequence[int]) -> tuple[Draws, Floats]:
-    """A short chain, and the surrogate's errors along it."""
+def _pilot(plan: Plan, at: Position, seed: Sequence[int]) -> tuple[Draws, Floats, Floats]:
+    """A short chain, then some of its positions and proposals, with the surrogate's errors."""
     rng, who = np.random.default_rng(seed), np.arange(len(at.w))
-    draws = advance(plan, settle(plan, at, rng), _PILOT_SWEEPS, rng, tune=True)[1]
-    draws = Draws(*(field[_PILOT_SWEEPS // 4 :] for field in draws))
-    assert plan.target is not None
-    return draws, np.array([plan.target(w) - plan.surrogate(w, who) for w in draws.w[::3]])
+    draws = Draws(*(f[_PILOT_SWEEPS // 4 :] for f in warm_up(plan, at, _PILOT_SWEEPS, rng)[1]))
+    probes = []
+    for position in map(Position, *(field[::5] for field in draws[:3])):
+        guess = plan.surrogate(position.w, who)
+        probes += [position.w, wander(plan, position, guess, False, rng)[0]]
+    errors = [plan.target(w) - plan.surrogate(w, who) for w in probes]
+    return draws, np.array(probes), np.nan_to_num(errors, nan=-1e9)
 
 
 def _reference(population: Population, pilots: Draws) -> Normal:
@@ -161,7 +176,7 @@ def _reference(population: Population, pilots: Draws) -> Normal:
     beta, tau = pilots.beta, pilots.tau
     means = population.offset + np.einsum("ick,nk->nic", population.design, beta)
     unsure = means.var(axis=0).mean(axis=0) * np.where(tau[0] > 0, 1, 9)
-    return Normal(means.mean(axis=0), np.sqrt((tau**2).mean(axis=0) + unsure + 1e-4))
+    return Normal(means.mean(axis=0), 1.3 * np.sqrt((tau**2).mean(axis=0) + unsure + 1e-4))
 
 
 def _own(population: Normal, participant: int) -> Normal:
@@ -180,7 +195,7 @@ def _gathered(sketches: list[Sketch], first: list[Sketch], reference: Normal) ->
         *Mixture.stack(mixtures),
         np.array([sketch.information for sketch in sketches]),
         np.array([sketch.particles.mean(axis=0) for sketch in sketches]),
-        np.array([sketch.particles for sketch in first]),
+        np.array([plausible(sketch) for sketch in first]),
         *reference,
         np.array([sketch.error for sketch in sketches]),
     )

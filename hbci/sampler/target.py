@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbci.inference.hierarchy import Hierarchy
+from hbci.hierarchy.structure import Hierarchy
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics

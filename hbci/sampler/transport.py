@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hbci.inference.hierarchy import Population
+from hbci.hierarchy.structure import Population
 from hbci.kernels.lanes import Floats
 from hbci.sampler.mixture import Normal
 from hbci.sampler.population import Position, direct_coefficients
@@ -78,13 +78,17 @@ class Transport:
             followed = np.einsum("id,dic->ic", lead, self._follow)
         return Position(at.beta + change, at.tau, at.w + followed), 0.0
 
-    def _scale(self, index: int, at: Position, step: float, _: float) -> tuple[Position, float]:
-        tau = at.tau.copy()
-        tau[index] *= np.exp(0.3 * step)
+    def _scale(self, index: int, at: Position, step: float, coin: float) -> tuple[Position, float]:
+        # Steps in the SD itself leave the funnel near zero at once, where steps in its log crawl.
+        tau, adds = at.tau.copy(), coin < 0.6
+        added = abs(tau[index] + 0.15 * step * self._population.tau_scale[index])
+        tau[index] = added if adds else tau[index] * np.exp(0.3 * step)
         mean = self._population.design[:, index] @ at.beta
         before, after = (self._precision[:, index] + t[index] ** -2 for t in (at.tau, tau))
         offset = at.w[:, index] - (self._shift[:, index] + mean / at.tau[index] ** 2) / before
         ratio = np.sqrt(before / after)
         lead = (self._shift[:, index] + mean / tau[index] ** 2) / after + ratio * offset
         followed = (lead - at.w[:, index])[:, None] * self._follow[index]
-        return Position(at.beta, tau, at.w + followed), float(np.log(ratio).sum())
+        return Position(at.beta, tau, at.w + followed), float(
+            np.log(ratio).sum() + adds * np.log(at.tau[index] / tau[index])
+        )

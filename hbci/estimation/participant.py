@@ -1,4 +1,4 @@
-"""Maximum likelihood for one participant."""
+"""One participant's estimates, with their diagnostics."""
 
 import math
 import time
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError
-from hbci.inference.objective import FAILED, Objective
-from hbci.inference.optimizers import DERIVATIVE_FREE, compass, lbfgs
-from hbci.inference.search import Optimum, coarse_objective, find_optima
-from hbci.inference.starts import Starts
+from hbci.estimation.objective import FAILED, Objective
+from hbci.estimation.optimizers import DERIVATIVE_FREE, compass, lbfgs
+from hbci.estimation.search import Optimum, coarse_objective, find_optima
+from hbci.estimation.starts import Starts
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics
 from hbci.observer.observer import Observer

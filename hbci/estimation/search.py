@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbci.inference.objective import Objective
-from hbci.inference.optimizers import lbfgs
-from hbci.inference.starts import Starts
+from hbci.estimation.objective import Objective
+from hbci.estimation.optimizers import lbfgs
+from hbci.estimation.starts import Starts
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics

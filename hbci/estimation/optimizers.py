@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from hbci.inference.objective import Objective
+from hbci.estimation.objective import Objective
 from hbci.kernels.lanes import Floats
 
 type Optimizer = Callable[[Objective, Floats, np.random.Generator], Floats]

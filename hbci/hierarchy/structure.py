@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from hbci.errors import InputError
-from hbci.inference.regression import Columns, Formula, Regression, regression
+from hbci.hierarchy.regression import Columns, Formula, Regression, regression
 from hbci.kernels.lanes import Floats, Integers
 from hbci.likelihood.tables import Slots
 from hbci.model import Model

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hbci.inference.hierarchy import Block, Hierarchy, coordinates, reported
+from hbci.hierarchy.structure import Block, Hierarchy, coordinates, reported
 from hbci.kernels.lanes import Floats
 
 # Gradient samplers do better on a parameter's standardised offsets when the data say little.

@@ -1,0 +1,1 @@
+"""How parameters vary over participants, groups and conditions."""
