@@ -97,3 +97,12 @@ def test_participants_vary_unless_a_parameter_is_shared(trials):
 def test_bad_formulas_are_refused(trials, formula, message):
     with pytest.raises(hbci.InputError, match=message):
         Hierarchy(visual_model(formulas=[formula]), hbci.read_trials(trials))
+
+
+@pytest.mark.parametrize(
+    ("label", "message"), [("Control", "letter case"), ("NA", "needs a value")]
+)
+def test_a_slip_in_a_label_does_not_become_a_group(trials, label, message):
+    slipped = trials.assign(group=trials.group.mask(trials.participant == 7, label))
+    with pytest.raises(hbci.InputError, match=f"column 'group'.*{message}"):
+        Hierarchy(visual_model(formulas=["sigma0_V ~ group"]), hbci.read_trials(slipped))

@@ -44,6 +44,7 @@ def test_a_clean_file_is_read_in_order(tmp_path):
         CLEAN.replace("-", "\N{MINUS SIGN}"),
         CLEAN.replace(",,-1.25", ",NaN,-1.25").replace("UA,,,", "UA,NA,NA,"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n1,", "\n1.0,").replace("\n2,", "\n2.00,"),
     ],
 )
 def test_files_as_people_save_them_match_the_clean_one(tmp_path, text):
@@ -61,6 +62,7 @@ def test_files_as_people_save_them_match_the_clean_one(tmp_path, text):
         ("different", "2", "Row 4, column 'response'.*'same' or 'different'"),
         ("2,BA", "2,XX", "Row 5, column 'task'"),
         ("2,BA", ",BA", "Row 5, column 'participant'"),
+        ("2,BC,low,3.5,-10,different\n2", "a,BC,low,3.5,-10,same\nA", "Row 5.*letter case"),
         ("BA,low", "BA,", "Row 5, column 'reliability'"),
         ("7.5", "7,5", "Row 3 has 7 cells"),
         (",response", ",answer", "no column 'response'"),

@@ -13,7 +13,7 @@ from hbci.hierarchy.regression import Columns, Formula, Regression, regression
 from hbci.kernels.lanes import Floats, Integers
 from hbci.likelihood.tables import Slots
 from hbci.model import Model
-from hbci.trials.reading import refuse
+from hbci.trials.reading import BLANKS, refuse, refuse_respellings
 
 MOST_CONDITIONS = 24
 
@@ -167,6 +167,9 @@ def _formulas(model: Model, trials: pd.DataFrame, free: list[str]) -> Mapping[st
                     f"The formula for {formula.parameter} names {name!r}, which is not a "
                     f"covariate. The table has {', '.join(trials.columns)}."
                 )
-            refuse(trials[name], trials[name].isna(), "a formula needs a value on every trial")
+            labels = trials[name].astype("str")
+            blank = labels.isna() | labels.str.casefold().isin(set(BLANKS) - {"none"})
+            refuse(trials[name], blank, "a formula needs a value on every trial")
+            refuse_respellings(labels)
         formulas[formula.parameter] = formula
     return formulas

@@ -18,7 +18,7 @@ _NAMES = {
     name.casefold(): name
     for name in ("participant", "task", "reliability", "s_V", "s_A", "response", *_LONG_RESPONSES)
 } | {"reliability_v": "reliability"}
-_BLANKS = ["", "na", "nan", "n/a", "#n/a", "null", "none"]
+BLANKS = ["", "na", "nan", "n/a", "#n/a", "null", "none"]
 
 
 def read_trials(source: TrialSource, *, responses: bool = True) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def read_trials(source: TrialSource, *, responses: bool = True) -> pd.DataFrame:
     refuse(table["participant"], participant.isna(), "every trial needs a participant")
     task = _text(table["task"]).str.upper()
     refuse(table["task"], ~task.isin(list(TASKS)), f"the task must be one of {', '.join(TASKS)}")
-    checked = {"participant": _identifiers(participant), "task": task}
+    checked = {"participant": _identifiers(participant.rename("participant")), "task": task}
     checked["reliability"] = _reliability(table, task.isin(presenting("V")), commas)
     for modality in MODALITIES:
         name, shown = f"s_{modality}", task.isin(presenting(modality))
@@ -100,7 +100,7 @@ def _column(table: pd.DataFrame, name: str) -> pd.Series:
     return table[name] if name in table else pd.Series(np.nan, table.index, name=name)
 
 
-def _text(column: pd.Series, blanks: list[str] = _BLANKS) -> pd.Series:
+def _text(column: pd.Series, blanks: list[str] = BLANKS) -> pd.Series:
     """Trimmed text, with NaN for blanks. Each distinct value is cleaned once."""
     codes, values = pd.factorize(column)
     # pandas holds a column of integers as floats as soon as one is missing.
@@ -111,7 +111,16 @@ def _text(column: pd.Series, blanks: list[str] = _BLANKS) -> pd.Series:
 
 def _identifiers(text: pd.Series) -> pd.Series:
     """Integers if that loses nothing, so that 7 and 007 stay different people."""
-    return text.astype("int64") if text.str.fullmatch("0|[1-9][0-9]{0,14}").all() else text
+    if text.str.fullmatch(r"(0|[1-9][0-9]{0,14})([.,]0+)?").all():
+        return text.str.replace(r"[.,]0+", "", regex=True).astype("int64")
+    refuse_respellings(text)
+    return text
+
+
+def refuse_respellings(labels: pd.Series) -> None:
+    """Labels that differ only in letter case may be one, mistyped, or two."""
+    first = labels.groupby(labels.str.casefold().to_numpy()).transform("first")
+    refuse(labels, labels != first, "an earlier row spells that in another letter case")
 
 
 def _parse(column: pd.Series, commas: bool) -> tuple[pd.Series, pd.Series]:
