@@ -29,7 +29,7 @@ def main():
             error = abs(hbci.Model(name).likelihood(trials).pointwise(values).sum() + nll)
             rows.append(("published", hbci.Model(name).observer.strategy or "unisensory", error))
     names = sorted({name for name, _ in converged.index if name[-3] == "-" and "Semi" not in name})
-    jobs = [(name, 1 + (n + shift) % 15) for n, name in enumerate(names) for shift in (0, 7)]
+    jobs = [(name, 1 + n % 15) for n, name in enumerate(names)]
     for (name, _), error in zip(jobs, run_all(scattered_error, jobs), strict=True):
         rows.append(("scattered", name[-2:], error))
     table = pd.DataFrame(rows, columns=["parameters", "strategy", "error"])

@@ -53,7 +53,7 @@ MEDIANS = {"sigma0_V": 1.5, "sigma0_A": 4.0, "rho_A": 1.3, "sigma_s": 10.0, "lap
 PLANTED = 2.2  # sigma0_V in the second group
 
 
-def one_study(seed, people=16):
+def one_study(seed, people=12):
     """100 trials a participant. `sigma0_V` differs between the groups and `sigma0_A` does not."""
     plain = {"fixed": {"sigma_motor": 0.5}}
     model, rng = hbci.Model("Const-SingleGaussian", **plain), np.random.default_rng(seed)

@@ -21,7 +21,7 @@ OPPOSITE = (
 def opposite(trials):
     """Runs with different seeds whose chains all start in opposite modes."""
     runs = [
-        hbci.sample("Exp-GaussianLaplace", trials, seed, tasks="UV,UA", start=start)
+        hbci.sample("Exp-GaussianLaplace", trials, seed, tasks="UV,UA", start=start, chains=2)
         for seed, start in enumerate(OPPOSITE, 11)
     ]
     names = group_variables(runs[0])

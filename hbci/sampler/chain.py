@@ -15,7 +15,7 @@ STATISTICS = ("lp", "total_log_likelihood", "acceptance_rate", "group_acceptance
 _STEPS_PER_COORDINATE = 4
 # Short walks free a participant from a spot that the surrogate underrates.
 _SHORT_SHARE = 0.1
-_PASSES = 3
+_PASSES = 2
 # In warm-up, a gain in log-likelihood this large is always taken: it means that the chain began
 # where the surrogate is far too low.
 _ESCAPE = 15.0
@@ -85,7 +85,7 @@ def advance(
             at = given_participants(population, at, rng)
         if not hold_group and len(step_sizes):
             moves = rng.permutation(
-                np.tile(np.arange(len(step_sizes)), round(_PASSES * plan.effort**0.5))
+                np.tile(np.arange(len(step_sizes)), round(_PASSES * plan.effort**0.7))
             )
             moves = moves[: int(np.ceil(share * len(moves)))]
             moved, value = _move_group(plan, surrogate, at, guess, moves, step_sizes, tune, rng)

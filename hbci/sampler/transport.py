@@ -58,13 +58,17 @@ class Transport:
         # Well-informed participants hardly follow, which the centred update does for nothing.
         loose = (1 / (1 + self._precision * (reference.tau / 3) ** 2)).mean(axis=0) > 0.15
         leads = np.flatnonzero(abs(population.design).sum(axis=0).T @ loose > 0)
+        # No Gaussian describes a curved ridge, so some moves also try with nobody held back.
         self.moves: list[Move] = [
             *(
                 partial(self._translate, axes[k], 0 * axes[k], True)
                 for k in [*leads, *direct, *direct]
             ),
-            *(partial(self._scale, d) for d in population.pooled if loose[d]),
-            # No Gaussian describes a curved ridge, so these also try moving everyone rigidly.
+            *(
+                partial(self._scale, d, held)
+                for d in population.pooled[loose[population.pooled]]
+                for held in (True, False)
+            ),
             *(partial(self._translate, *pair, held) for pair in ridges for held in (True, False)),
         ]
 
@@ -78,17 +82,19 @@ class Transport:
             followed = np.einsum("id,dic->ic", lead, self._follow)
         return Position(at.beta + change, at.tau, at.w + followed), 0.0
 
-    def _scale(self, index: int, at: Position, step: float, coin: float) -> tuple[Position, float]:
+    def _scale(
+        self, index: int, held: bool, at: Position, step: float, coin: float
+    ) -> tuple[Position, float]:
         # Steps in the SD itself leave the funnel near zero at once, where steps in its log crawl.
         tau, adds = at.tau.copy(), coin < 0.6
         added = abs(tau[index] + 0.15 * step * self._population.tau_scale[index])
         tau[index] = added if adds else tau[index] * np.exp(0.3 * step)
         mean = self._population.design[:, index] @ at.beta
-        before, after = (self._precision[:, index] + t[index] ** -2 for t in (at.tau, tau))
-        offset = at.w[:, index] - (self._shift[:, index] + mean / at.tau[index] ** 2) / before
+        precision, shift = held * self._precision[:, index], held * self._shift[:, index]
+        before, after = precision + at.tau[index] ** -2, precision + tau[index] ** -2
+        offset = at.w[:, index] - (shift + mean / at.tau[index] ** 2) / before
         ratio = np.sqrt(before / after)
-        lead = (self._shift[:, index] + mean / tau[index] ** 2) / after + ratio * offset
+        lead = (shift + mean / tau[index] ** 2) / after + ratio * offset
         followed = (lead - at.w[:, index])[:, None] * self._follow[index]
-        return Position(at.beta, tau, at.w + followed), float(
-            np.log(ratio).sum() + adds * np.log(at.tau[index] / tau[index])
-        )
+        jacobian = np.log(ratio).sum() + adds * np.log(at.tau[index] / tau[index])
+        return Position(at.beta, tau, at.w + followed), float(jacobian)
