@@ -45,7 +45,7 @@ def blur_tables(tables: Floats, columns: int, blur: float) -> None:
         return
     near, centre = blur / 2, 1 - blur
     cells = tables.shape[1]
-    rows = cells // columns
+    rows = cells // max(columns, 1)
     across = empty(cells + 2 * WIDTH)
     store(across, 0, 0.0)
     store(across, cells + WIDTH, 0.0)

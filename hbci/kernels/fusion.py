@@ -7,14 +7,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
-from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import (
     NEVER,
     WIDTH,
     Floats,
-    Lanes,
     add_to,
     broadcast,
     empty,
@@ -28,13 +26,12 @@ from hbci.kernels.lanes import (
     total,
     zeros,
 )
+from hbci.kernels.matrices import product, transposed
 from hbci.kernels.posterior import FLUSH, Likelihoods, Posterior, log_term
 
 # A sum below this may be missing terms that were flushed to zero.
 _LOG_TRUSTED = 40 - FLUSH
 _TRUSTED = math.exp(_LOG_TRUSTED)
-# Rows of a product summed at once: enough to keep the multipliers busy and still fit in registers.
-_TILE = 8 if get_host_cpu_features().get("avx512f") else 4
 
 
 class Fusion(NamedTuple):
@@ -43,42 +40,6 @@ class Fusion(NamedTuple):
     weighted: Floats  # (moment, visual node, source)
     sums: Floats  # (moment, pair)
     rescued: Floats  # 1 for the pairs that were summed in logs; empty if there are none
-
-
-@inlined
-def _accumulate(sums: Lanes, flat: Floats, at: int, stride: int, vector: Lanes) -> Lanes:
-    # Unsigned indices spare numba's check for counting from the end.
-    return (
-        sums[0] + flat[np.uint64(at)] * vector,
-        sums[1] + flat[np.uint64(at + stride)] * vector,
-        sums[2] + flat[np.uint64(at + 2 * stride)] * vector,
-        sums[3] + flat[np.uint64(at + 3 * stride)] * vector,
-    )
-
-
-@kernel
-def _product(left: Floats, transpose: bool, right: Floats) -> Floats:
-    """left @ right, or left.T @ right, for sides that are multiples of eight.
-
-    BLAS is no faster at these sizes, and its threads slow parallel chains several times over.
-    """
-    inner, columns = right.shape
-    rows = left.size // inner
-    row_stride, inner_stride = (1, rows) if transpose else (inner, 1)
-    flat = left.ravel()
-    out = empty(rows * columns).reshape(rows, columns)
-    for i in range(0, rows, _TILE):
-        for j in range(0, columns, WIDTH):
-            upper = lower = (broadcast(0.0), broadcast(0.0), broadcast(0.0), broadcast(0.0))
-            for k in range(inner):
-                vector = load(right, k * columns + j)
-                at = i * row_stride + k * inner_stride
-                upper = _accumulate(upper, flat, at, row_stride, vector)
-                if _TILE > 4:
-                    lower = _accumulate(lower, flat, at + 4 * row_stride, row_stride, vector)
-            for n in range(_TILE):
-                store(out, (i + n) * columns + j, (upper + lower)[n])
-    return out
 
 
 @kernel
@@ -125,12 +86,8 @@ def fusion(
             for n in range(0, count, WIDTH):
                 term = load(table, i * count + n) * load(moments, k * count + n)
                 store(weighted, (k * rows + i) * count + n, term)
-    transposed = empty(count * columns).reshape(count, columns)
-    for n in range(count):
-        for j in range(columns):
-            transposed[n, j] = heard[j, n]
     pairs = rows * columns
-    sums = _product(weighted, False, transposed).reshape(len(moments), pairs)
+    sums = product(weighted, False, transposed(heard)).reshape(len(moments), pairs)
 
     column_shift = np.empty(columns)
     for j in range(columns):
@@ -198,7 +155,7 @@ def fusion_pullback(
                 d_sums[k, pair] = 0.0
 
     weighted = fused.weighted
-    d_weighted, d_heard = _product(d_sums, False, heard), _product(d_sums, True, weighted)
+    d_weighted, d_heard = product(d_sums, False, heard), product(d_sums, True, weighted)
     for k in range(len(moments)):
         for n in range(0, rows * count, WIDTH):
             at = k * rows * count + n

@@ -61,6 +61,14 @@ class Weighted(NamedTuple):
     modality: int
 
 
+class Lines(NamedTuple):
+    """Blobs along the reported sense's nodes alone, one line for each stimulus of the other."""
+
+    blobs: Floats  # empty if there are none
+    d_blobs: Floats
+    start: Integers
+
+
 class Cutoffs(NamedTuple):
     """Log densities below which terms are left out.
 
@@ -102,6 +110,20 @@ def _log_term(blobs: Floats, at: int, log_weight: Lanes, response: float) -> Lan
     return log_weight + load(blobs, at) - 0.5 * error * error * load(blobs, at + PRECISION * cells)
 
 
+@inlined
+def _log_term_pullback(
+    blobs: Floats, at: int, response: float, d_term: Lanes, d_blobs: Floats
+) -> Lanes:
+    """Returns the response's distance from the blobs' means."""
+    cells = blobs.shape[2]
+    error = response - load(blobs, at + MEAN * cells)
+    pull = d_term * error
+    add_to(d_blobs, at, d_term)
+    add_to(d_blobs, at + MEAN * cells, pull * load(blobs, at + PRECISION * cells))
+    add_to(d_blobs, at + PRECISION * cells, -0.5 * pull * error)
+    return error
+
+
 @kernel
 def blob_envelopes(blobs: Floats, columns: int) -> Floats:
     """For each vector of blobs: the largest lead, the range of means, the least half-precision.
@@ -129,6 +151,8 @@ def location_reports(
     blobs: Floats,
     envelopes: Floats,
     branches: Integers,
+    lines: Lines,
+    own: Weighted,
     down: Weighted,
     across: Weighted,
     trials: Integers,
@@ -137,7 +161,7 @@ def location_reports(
     cutoffs: Cutoffs,
     d_blobs: Floats,
 ) -> None:
-    """Densities of continuous responses, summed over the tables of blobs named in `branches`.
+    """Densities of continuous responses, summed over the tables in `branches`, and `lines`.
 
     Only vectors of blobs that may hold a log term above the cutoff are visited. Terms fade in
     between that and twice that, so the sum has no steps. Under a deep cutoff the sum is scaled,
@@ -154,6 +178,9 @@ def location_reports(
     spans = np.empty((most_spans, 4), np.int64)
     most = most_spans * (down_stop - down_first).max() * WIDTH
     d_logs, d_gates = empty(most), empty(most if gated else 0)
+    line_blobs, d_line_blobs, line_start = lines
+    (own_weight, own_offset, own_first, own_stop), d_own = own.weights, own.d_log_weight
+    line_terms = empty(own_stop.max())
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
     trial, cutoff = 0, cutoffs.usual
@@ -181,6 +208,9 @@ def location_reports(
                 spans[span, 3] = across_offset[b] + j
                 count += stop > first
 
+        c, line = trials[trial, own.modality], line_start[trials[trial, 1 - own.modality]]
+        along = range(own_first[c], own_stop[c] if line_blobs.size else 0, WIDTH)
+
         log_scale = 0.0
         if cutoff < -0.5 * LOG_LIMIT:
             peaks = broadcast(NEVER)
@@ -189,6 +219,9 @@ def location_reports(
                 for i in range(spans[n, 1], spans[n, 2]):
                     peaks = maximum(peaks, _log_term(blobs, at, weight + down_weight[i], response))
                     at += columns
+            for j in along:
+                weight = load(own_weight, own_offset[c] + j)
+                peaks = maximum(peaks, _log_term(line_blobs, line + j, weight, response))
             log_scale = max(largest(peaks) + attends, ledger.log_guess[row] + lapses)
         faint = 2 * math.exp(min(cutoff - log_scale, LOG_LIMIT))
         sums, faded, visit = broadcast(0.0), broadcast(0.0), 0
@@ -210,6 +243,12 @@ def location_reports(
                 sums, faded = sums + term, faded + (term - d_log)
                 at, visit = at + columns, visit + WIDTH
 
+        for j in along:
+            weight = load(own_weight, own_offset[c] + j) - log_scale
+            term = exp(minimum(_log_term(line_blobs, line + j, weight, response), LOG_LIMIT))
+            store(line_terms, j, term)
+            sums += term
+
         drift = _SLIDE * total(faded) if cutoffs.least < cutoff < cutoffs.usual else 0.0
         share = _settle(ledger, row, lapse, total(sums), log_scale, drift)
         shortfall = cutoffs.unlikely - ledger.log_likelihood[row]
@@ -221,19 +260,20 @@ def location_reports(
             at, d_weight = spans[n, 0], broadcast(0.0)
             for i in range(spans[n, 1], spans[n, 2]):
                 d_term = share * load(d_logs, visit)
-                error = response - load(blobs, at + MEAN * cells)
-                d_mean = d_term * error * load(blobs, at + PRECISION * cells)
+                error = _log_term_pullback(blobs, at, response, d_term, d_blobs)
                 if gated:
                     d_gate = share * load(d_gates, visit)
-                    d_mean -= d_gate * load(blobs, at + GATE_SLOPE * cells)
+                    d_mean = 0.0 - d_gate * load(blobs, at + GATE_SLOPE * cells)
+                    add_to(d_blobs, at + MEAN * cells, d_mean)
                     add_to(d_blobs, at + GATE * cells, d_gate)
                     add_to(d_blobs, at + GATE_SLOPE * cells, d_gate * error)
-                add_to(d_blobs, at, d_term)
-                add_to(d_blobs, at + MEAN * cells, d_mean)
-                add_to(d_blobs, at + PRECISION * cells, -0.5 * d_term * error * error)
                 d_down[np.uint64(i)] += total(d_term)
                 at, visit, d_weight = at + columns, visit + WIDTH, d_weight + d_term
             add_to(d_across, spans[n, 3], d_weight)
+        for j in along:
+            d_term = share * load(line_terms, j)
+            _log_term_pullback(line_blobs, line + j, response, d_term, d_line_blobs)
+            add_to(d_own, own_offset[c] + j, d_term)
 
 
 @kernel

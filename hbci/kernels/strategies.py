@@ -38,10 +38,10 @@ from hbci.kernels.lanes import (
 )
 from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
 
-# Rows of `Reports.estimates` and `Reports.blobs` are VISION, SOUND and, unless averaged in, this.
+# Rows of `Reports.estimates` are VISION, SOUND and this.
 _FUSED = 2
 # Rows of `Reports.weights`. The first two are also the codes of the same/different responses.
-_SEPARATE, _COMMON, _ALWAYS = range(3)
+SEPARATE, _COMMON, _ALWAYS = range(3)
 
 
 class Reports(NamedTuple):
@@ -60,15 +60,16 @@ class Reports(NamedTuple):
 
 @kernel
 def branches(strategy: float, modality: int) -> Integers:
-    """The tables of blobs that add up to a location report."""
+    """The tables of blobs that add up to a location report. Matching leaves one to `collapse`."""
+    if strategy == MATCHING:
+        return np.array([0])
     return np.array([modality]) if strategy == AVERAGING else np.array([modality, _FUSED])
 
 
 @kernel
-def _weight_row(strategy: float, table: int) -> int:
-    if strategy != MATCHING:
-        return _ALWAYS
-    return _COMMON if table == _FUSED else _SEPARATE
+def _rows(strategy: float, table: int) -> tuple[int, int]:
+    """The rows of the weights and of the estimates that a table of blobs is made from."""
+    return (_COMMON, _FUSED) if strategy == MATCHING else (_ALWAYS, table)
 
 
 @kernel
@@ -85,7 +86,7 @@ def reports(
     """Apply the strategy to the fused mean and to each sense's own mean, `seen` and `heard`."""
     strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
     cells, columns = len(log_odds), len(heard)
-    tables = 0 if not locates else 2 if strategy == AVERAGING else 3
+    tables = 0 if not locates else 1 if strategy == MATCHING else 2 if strategy == AVERAGING else 3
     margin, weights, estimates = (
         empty(cells),
         empty(3 * cells).reshape(3, cells),
@@ -97,7 +98,7 @@ def reports(
             at = i * columns + j
             store(margin, at, clip(load(log_odds, at), LOG_LIMIT))
             common, separate = logistic(load(margin, at))
-            for row, weight in (_COMMON, common), (_SEPARATE, separate):
+            for row, weight in (_COMMON, common), (SEPARATE, separate):
                 store(weights, row * cells + at, weight)
                 store(chances, row * cells + at, weight)
             store(weights, _ALWAYS * cells + at, 1.0)
@@ -115,15 +116,17 @@ def reports(
             scale = inverse_margin_sd(moments, at, broadcast(0.0))
             same, different, _ = gate(load(moments, at) * scale)
             store(chances, _COMMON * cells + at, same)
-            store(chances, _SEPARATE * cells + at, different)
+            store(chances, SEPARATE * cells + at, different)
 
     fields = GATED_ROWS if strategy == SELECTION else SOFT_ROWS
     blobs = empty(tables * fields * cells).reshape(tables, fields, cells)
     blob_moments, covariances = [], []
     for k in range(tables):
-        weight = weights[_weight_row(strategy, k)]
+        weight, estimate = _rows(strategy, k)
         blob_moments.append(
-            fill_blobs(blobs[k], weight, estimates[k], columns, blur, motor, floored)
+            fill_blobs(
+                blobs[k], weights[weight], estimates[estimate], columns, blur, motor, floored
+            )
         )
         if strategy == SELECTION:
             sign = 1.0 if k == _FUSED else -1.0
@@ -138,12 +141,14 @@ def reports_pullback(
     made: Reports,
     d_blobs: Floats,
     d_chances: Floats,
-    seen: Floats,
-    heard: Floats,
+    d_separate: Floats,
+    alone: tuple[Floats, Floats],
+    d_alone: tuple[Floats, Floats],
     motor: float,
     settings: Settings,
-) -> tuple[Floats, Floats, Floats, Floats, float]:
-    """The adjoints of the log odds, the fused mean, `seen`, `heard` and the motor SD."""
+) -> tuple[Floats, Floats, float]:
+    """The adjoints of the log odds, the fused mean and the motor SD. Adds to `d_alone`."""
+    (seen, heard), (d_seen, d_heard) = alone, d_alone
     strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
@@ -159,36 +164,38 @@ def reports_pullback(
                 blobs[k], covariances[k], d_blobs[k], margin, moments, 1.0 if k == _FUSED else -1.0,
                 estimates[k], columns, blur, d_margin, d_moments, d_estimates[k],
             )  # fmt: skip
-        row = _weight_row(strategy, k)
+        weight, estimate = _rows(strategy, k)
         d_motor += fill_blobs_pullback(
-            blobs[k], blob_moments[k], d_blobs[k], weights[row], estimates[k],
-            columns, blur, motor, floored, d_weights[row], d_estimates[k],
+            blobs[k], blob_moments[k], d_blobs[k], weights[weight], estimates[estimate],
+            columns, blur, motor, floored, d_weights[weight], d_estimates[estimate],
         )  # fmt: skip
 
     if strategy == MATCHING:
         blur_tables(d_chances, columns, blur)
         for at in range(0, 2 * cells, WIDTH):
             add_to(d_weights, at, load(d_chances, at))
+        for at in range(0, cells, WIDTH):
+            add_to(d_weights, SEPARATE * cells + at, load(d_separate, at))
     else:
         for at in range(0, cells, WIDTH):
             centre, scale = load(moments, at), inverse_margin_sd(moments, at, broadcast(0.0))
-            d_same = load(d_chances, _COMMON * cells + at) - load(d_chances, _SEPARATE * cells + at)
-            both = load(chances, _COMMON * cells + at) * load(chances, _SEPARATE * cells + at)
+            d_same = load(d_chances, _COMMON * cells + at) - load(d_chances, SEPARATE * cells + at)
+            both = load(chances, _COMMON * cells + at) * load(chances, SEPARATE * cells + at)
             d_centre = d_same * both * gate(centre * scale)[2] * scale
             d_variance = -0.5 * d_centre * centre * scale * scale
             add_to(d_moments, at, d_centre - 2.0 * centre * d_variance)
             add_to(d_moments, cells + at, d_variance)
         margin_moments_pullback(margin, d_moments, columns, blur, d_margin)
 
-    d_seen, d_heard, d_fused = np.empty(len(seen)), np.zeros(columns), d_estimates[_FUSED]
+    d_fused = d_estimates[_FUSED]
     for i in range(len(seen)):
         d_row = broadcast(0.0)
         for j in range(0, columns, WIDTH):
             at = i * columns + j
             common = load(weights, _COMMON * cells + at)
-            separate = load(weights, _SEPARATE * cells + at)
+            separate = load(weights, SEPARATE * cells + at)
             d_common = load(d_weights, _COMMON * cells + at)
-            d_common -= load(d_weights, _SEPARATE * cells + at)
+            d_common -= load(d_weights, SEPARATE * cells + at)
             d_visual = load(d_estimates, VISION * cells + at)
             d_auditory = load(d_estimates, SOUND * cells + at)
             if strategy == AVERAGING:
@@ -201,5 +208,5 @@ def reports_pullback(
             size = maximum(load(margin, at), 0.0 - load(margin, at))
             d_log_odds = load(d_margin, at) + d_common * common * separate
             store(d_margin, at, where_above(LOG_LIMIT, size, d_log_odds, 0.0))
-        d_seen[i] = total(d_row)
-    return d_margin, d_fused, d_seen, d_heard, d_motor
+        d_seen[i] += total(d_row)
+    return d_margin, d_fused, d_motor

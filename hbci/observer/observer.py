@@ -1,8 +1,10 @@
 """An observer: its parts, and which of their parameters a set of trials can inform."""
 
+import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -41,16 +43,20 @@ class Observer:
         for name, value in self.fixed.items():
             self.parameter(name).check(value)
 
-    @property
+    @cached_property
     def families(self) -> tuple[Family, Family, Family, Family]:
         """Visual noise, auditory noise, prior and lapse."""
         return self.noise.for_modality("V"), self.noise.for_modality("A"), self.prior, self.lapse
 
+    @cached_property
+    def _defaults(self) -> dict[str, Parameter]:
+        shapes = [p for family in self.families for p in family.parameters]
+        others = common.LAPSE, common.MOTOR, common.RECALIBRATION, common.P_SAME
+        return {p.name: p for p in (*shapes, *others, *map(common.attention, MODALITIES))}
+
     def parameter(self, name: str, ordered: bool = True) -> Parameter:
         """A parameter with the user's bounds and prior, whether or not any trials inform it."""
-        known = {p.name: p for family in self.families for p in family.parameters}
-        others = common.LAPSE, common.MOTOR, common.RECALIBRATION, common.P_SAME
-        known |= {p.name: p for p in (*others, *map(common.attention, MODALITIES))}
+        known = dict(self._defaults)
         if name.startswith("alpha_"):
             level = name.removeprefix("alpha_")
             known[name] = common.reliability(level, ordered and level in _ORDERED_LEVELS)
@@ -60,7 +66,7 @@ class Observer:
                 "alpha_<level> for reliability levels."
             )
         parameter = known[name].bounded(*self.bounds[name]) if name in self.bounds else known[name]
-        return replace(parameter, prior=self.priors.get(name, parameter.prior))
+        return replace(parameter, prior=self.priors[name]) if name in self.priors else parameter
 
     def check(self, trials: pd.DataFrame) -> None:
         """Refuse trials that this observer could not have produced."""
@@ -125,7 +131,7 @@ class Observer:
             if not isinstance(value, numbers.Real):
                 raise InputError(f"{name} must be a number, not {value!r}.")
             self.parameter(name).check(float(value))
-            if not np.isclose(self.fixed.get(name, value), value, rtol=1e-9, atol=0):
+            if not math.isclose(self.fixed.get(name, value), value):
                 raise InputError(f"{self.name} fixes {name} at {self.fixed[name]:g}, not {value}.")
 
 

@@ -1,0 +1,234 @@
+"""The trials of one group, scored on the grids that they share, forwards and then backwards."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hbci.kernels.blobs import SOFT_ROWS, fill_blobs, fill_blobs_pullback
+from hbci.kernels.collapse import collapse, collapse_pullback
+from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.fusion import fusion, fusion_pullback
+from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers, zeros, zeros_like
+from hbci.kernels.layout import (
+    LAPSE,
+    MATCHING,
+    MOTOR,
+    P_SAME,
+    ROW,
+    SAME,
+    SOUND,
+    STIMULI,
+    TRIALS,
+    VISION,
+    Settings,
+)
+from hbci.kernels.measurements import certain_weights
+from hbci.kernels.posterior import likelihoods, likelihoods_pullback, posterior_pullback
+from hbci.kernels.responses import (
+    Cutoffs,
+    Ledger,
+    Lines,
+    Weighted,
+    blob_envelopes,
+    choice_reports,
+    location_reports,
+)
+from hbci.kernels.senses import Sense, Tables, sense, sense_pullback
+from hbci.kernels.sources import (
+    Sources,
+)
+from hbci.kernels.strategies import SEPARATE, branches, reports, reports_pullback
+
+# A trial is resolved if its log-likelihood is this far above the terms that were left out.
+_HEADROOM = 10.0
+_DEEPEST_UNISENSORY = 1e5
+# About 0.9 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
+MOST_PAIRS = 2_000_000
+# numba would compile each kernel again for a literal True or False.
+_TRUE: Any = np.bool_(True)
+_FALSE: Any = np.bool_(False)
+
+
+@inlined
+def present(group: Integers, modality: int) -> bool:
+    return bool(group[STIMULI + 2 * modality + 1] > group[STIMULI + 2 * modality])
+
+
+@inlined
+def _reach(depth: float) -> float:
+    """How many SDs from its stimulus a measurement can lie and still add a term above `depth`."""
+    return math.sqrt(2 * depth)
+
+
+@inlined
+def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> Cutoffs:
+    """`cell` is a node's area in SDs: the smaller it is, the more terms lie under a cutoff."""
+    uniform = -math.log(2 * settings.edge)
+    usual = uniform + 5.5 - settings.depth + math.log(cell)
+    least = uniform - depth + math.log(cell) if depth < deepest else 0.1 * NEVER
+    return Cutoffs(usual, uniform - 1, least)
+
+
+@kernel
+def _depth_needed(group: Integers, trials: Integers, ledger: Ledger, edge: float) -> float:
+    least = math.inf
+    for trial in range(group[TRIALS], group[TRIALS + SAME + 1]):
+        uniform = 0.0 if trial >= group[TRIALS + SAME] else -math.log(2 * edge)
+        least = min(least, ledger.log_likelihood[trials[trial, ROW]] - uniform)
+    return _HEADROOM - least
+
+
+@kernel
+def _weighted(sensed: Sense) -> Weighted:
+    return Weighted(sensed.weights, zeros_like(sensed.weights.log_weight), sensed.modality)
+
+
+@kernel
+def score_unisensory(
+    group: Integers,
+    points: tuple[Floats, Floats],
+    trials: Integers,
+    tables: Tables,
+    sources: Sources,
+    log_mass: Floats,
+    depth: float,
+    settings: Settings,
+    ledger: Ledger,
+    d_tables: Tables,
+) -> tuple[float, Floats]:
+    """Score one group. Returns the depth it needs and, if it had that, `log_mass`'s adjoint."""
+    modality = VISION if present(group, VISION) else SOUND
+    bisensory = floored = _FALSE
+    sensed = sense(
+        modality, bisensory, group, points[modality], tables, sources, log_mass, _reach(depth),
+        settings,
+    )  # fmt: skip
+    estimate, motor, blur = sensed.posterior.mean, tables.scalars[MOTOR], settings.blur
+    count = len(estimate)
+    blobs, d_blobs = np.empty((1, SOFT_ROWS, count)), np.zeros((1, SOFT_ROWS, count))
+    always = np.ones(count)
+    moments = fill_blobs(blobs[0], always, estimate, count, blur, motor, floored)
+    certain = certain_weights()
+    absent = Weighted(certain, np.zeros(len(certain.log_weight)), 1 - modality)
+    axis = _weighted(sensed)
+    cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.1 * settings.unisensory_step, settings)
+    no_lines = Lines(
+        np.empty((1, SOFT_ROWS, 0)), np.empty((1, SOFT_ROWS, 0)), np.zeros(1, np.int64)
+    )
+    location_reports(
+        blobs, blob_envelopes(blobs, count), np.zeros(1, np.int64), no_lines, axis, absent, axis,
+        trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger,
+        tables.scalars[LAPSE], cutoffs, d_blobs,
+    )  # fmt: skip
+    needed = min(_depth_needed(group, trials, ledger, settings.edge), _DEEPEST_UNISENSORY)
+    if needed > depth or len(ledger.cotangent) == 0:
+        return needed, np.empty(0)
+
+    d_estimate, d_perceived, d_sd = np.zeros(count), np.zeros(count), np.zeros(len(log_mass))
+    d_tables.scalars[MOTOR] += fill_blobs_pullback(
+        blobs[0], moments, d_blobs[0], always, estimate, count, blur, motor, floored,
+        np.zeros(count), d_estimate,
+    )  # fmt: skip
+    d_terms = posterior_pullback(sensed.posterior, sources.moments, np.zeros(count), d_estimate)
+    d_log_mass = likelihoods_pullback(sensed.posterior.likelihoods, d_terms, d_perceived, d_sd)
+    sense_pullback(
+        sensed, axis.d_log_weight, d_perceived, d_sd, group, points[modality], tables, sources,
+        settings, d_tables, d_log_mass,
+    )  # fmt: skip
+    return needed, d_log_mass
+
+
+@kernel
+def score_bisensory(
+    group: Integers,
+    points: tuple[Floats, Floats],
+    trials: Integers,
+    tables: Tables,
+    sources: Sources,
+    log_mass: Floats,
+    depth: float,
+    settings: Settings,
+    ledger: Ledger,
+    d_tables: Tables,
+) -> tuple[float, Floats]:
+    """As `score_unisensory`, for a group with both senses."""
+    lapse, motor, p_same = tables.scalars[LAPSE], tables.scalars[MOTOR], tables.scalars[P_SAME]
+    reach, count, moments = _reach(depth), len(log_mass), sources.moments
+    senses = [
+        sense(m, _TRUE, group, points[m], tables, sources, log_mass, reach, settings)
+        for m in range(2)
+    ]
+    visual, auditory = senses[VISION].posterior, senses[SOUND].posterior
+    rows, columns = len(visual.mean), len(auditory.mean)
+    if rows * columns > MOST_PAIRS:
+        return math.nan, np.empty(0)
+    perceived, sd = auditory.likelihoods.measurement, senses[SOUND].source_sd
+    sound = likelihoods(perceived, sources.location, sd, np.zeros(count))
+    certain = p_same <= 0 or p_same >= 1
+    prior_log_odds = math.copysign(NEVER, p_same - 0.5) if certain else -math.log(1 / p_same - 1)
+    fused = fusion(visual, auditory, sound, moments, prior_log_odds, -depth - 40)
+    locates = group[TRIALS + SAME] > group[TRIALS]
+    made = reports(
+        fused.log_odds, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings
+    )
+
+    down, across = _weighted(senses[VISION]), _weighted(senses[SOUND])
+    d_blobs, d_chances = zeros_like(made.blobs), zeros_like(made.chances)
+    envelopes = blob_envelopes(made.blobs, columns)
+    cutoffs = _cutoffs(depth, LOG_LIMIT, settings.visual_step * settings.auditory_step, settings)
+    axes, alone, collapsed = (down, across), (visual.mean, auditory.mean), []
+    for m in range(2):
+        own = trials[group[TRIALS + m] : group[TRIALS + m + 1]]
+        matched = own if settings.strategy == MATCHING else own[:0]
+        separate = made.weights[SEPARATE]
+        collapsed.append(collapse(separate, alone[m], axes[1 - m], matched, motor, settings))
+        location_reports(
+            made.blobs, envelopes, branches(settings.strategy, m), collapsed[m].lines, axes[m],
+            down, across, own, ledger, lapse, cutoffs, d_blobs,
+        )  # fmt: skip
+    judgements = trials[group[TRIALS + SAME] : group[TRIALS + SAME + 1]]
+    choice_reports(made.chances, columns, down, across, judgements, ledger, lapse, d_chances)
+    needed = min(_depth_needed(group, trials, ledger, settings.edge), LOG_LIMIT)
+    if needed > depth or len(ledger.cotangent) == 0:
+        return needed, np.empty(0)
+
+    d_separate, d_alone = zeros(rows * columns), (np.zeros(rows), np.zeros(columns))
+    for m in range(2):
+        d_tables.scalars[MOTOR] += collapse_pullback(
+            collapsed[m], axes[1 - m], motor, settings, d_separate, d_alone[m]
+        )
+    d_log_odds, d_fused, d_motor = reports_pullback(
+        made, d_blobs, d_chances, d_separate, alone, d_alone, motor, settings
+    )
+    d_tables.scalars[MOTOR] += d_motor
+    d_evidence = np.zeros(rows), np.zeros(columns)
+    for i in range(rows):
+        row_total = 0.0
+        for j in range(columns):
+            row_total += d_log_odds[i * columns + j]
+            d_evidence[SOUND][j] -= d_log_odds[i * columns + j]
+        d_evidence[VISION][i] = -row_total
+        if not certain:
+            d_tables.scalars[P_SAME] += row_total / (p_same * (1 - p_same))
+    d_terms = (
+        posterior_pullback(visual, moments, d_evidence[VISION], d_alone[VISION]),
+        posterior_pullback(auditory, moments, d_evidence[SOUND], d_alone[SOUND]),
+    )
+    d_sound_terms = fusion_pullback(
+        fused, visual.likelihoods, sound, moments, d_log_odds, d_fused, d_terms[VISION]
+    )
+    d_log_mass = np.zeros(count)
+    for m in range(2):
+        table, d_log_weight = senses[m].posterior.likelihoods, axes[m].d_log_weight
+        d_perceived, d_sd = np.zeros(len(table.measurement)), np.zeros(count)
+        d_own = likelihoods_pullback(table, d_terms[m], d_perceived, d_sd)
+        for n in range(count):
+            d_log_mass[n] += d_own[n]
+        if m == SOUND:
+            likelihoods_pullback(sound, d_sound_terms, d_perceived, d_sd)
+        sense_pullback(
+            senses[m], d_log_weight, d_perceived, d_sd, group, points[m], tables, sources,
+            settings, d_tables, d_log_mass,
+        )  # fmt: skip
+    return needed, d_log_mass
