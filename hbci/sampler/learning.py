@@ -16,7 +16,7 @@ from hbci.sampler.surrogate import Quadratic, Surrogate, fit_quadratic
 from hbci.sampler.target import Target
 
 _PARTICLES = 400
-_SNAPSHOTS, _STEPS = 6, 15
+_SNAPSHOTS, _MOST_STEPS = 6, 15
 # Optima further below the best than this cannot be rescued by any population.
 _HOPELESS = 30.0
 # The SD of the surrogate's error at which about 90% of proposals are accepted.
@@ -137,7 +137,9 @@ def _learn(
         particles, value = particles[kept], value[kept]
         last = number == len(heats) - 1
         for _ in range(2 + _SNAPSHOTS * (1 + last * count // WIDTH)):
-            particles, value = walker.walk(tempered, particles, value, _STEPS, rng)
+            particles, value = walker.walk(
+                tempered, particles, value, min(size + 1, _MOST_STEPS), rng
+            )
             cloud.append(particles)
         components = fit_components(np.vstack(cloud[2:]), count, reference.tau, rng)
         mixture = Mixture.of(components, reference)
