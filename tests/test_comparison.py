@@ -110,3 +110,13 @@ def test_selection_by_factor_pools_its_models():
     )
     table = hbci.select_models(scores, by="strategy")
     assert table.frequency.to_dict() == pytest.approx({"PM": 5 / 9, "MS": 4 / 9})
+
+
+def test_results_that_share_a_name_stay_apart(study, fit, tmp_path):
+    hbci.save(hbci.fit(visual_model(fixed={"sigma_s": 30}), study, **QUIET), tmp_path)
+    name = fit.model.name
+    assert set(hbci.compare([fit, tmp_path, fit]).index) == {
+        name,
+        f"{name} ({tmp_path})",
+        f"{name} (2)",
+    }

@@ -55,6 +55,7 @@ def test_the_result_does_not_depend_on_the_workers(study, fit):
     with ThreadPoolExecutor(2) as threads:
         for options in {"cores": 2}, {"executor": threads}:
             again = hbci.fit(visual_model(), study, seed=1, progress=False, **options)
+            pd.testing.assert_frame_equal(again.summary, fit.summary, check_exact=True)
             pd.testing.assert_frame_equal(again.parameters, fit.parameters, check_exact=True)
 
 

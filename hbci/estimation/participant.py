@@ -1,7 +1,6 @@
 """One participant's estimates, with their diagnostics."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -44,7 +43,7 @@ def fit_participant(
     known: Sequence[Mapping[str, float]] = (),
 ) -> Estimate:
     """`known` are further starts, such as the optima of nested models."""
-    began, rng = time.perf_counter(), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     objective = Objective(Likelihood(observer, trials, method.numerics))
     free, starts = objective.slots.free, Starts(objective.slots, trials)
     coarse = coarse_objective(objective.slots, trials)
@@ -88,7 +87,6 @@ def fit_participant(
         "quadrature_error": abs(checked - own) if checked < FAILED else math.nan,
         "reference_level": next(iter(objective.slots.levels), ""),
         "evaluations": coarse.evaluations + objective.evaluations + refined.evaluations,
-        "seconds": time.perf_counter() - began,
     }
     return Estimate(row, {p.name: float(value) for p, value in zip(free, values, strict=True)})
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
@@ -90,22 +91,17 @@ def compare(
 
 def _totals(criterion: str, values: pd.DataFrame) -> pd.DataFrame:
     """`values` has one row a participant and one column a model."""
-    loss, short, count = (
-        LOSS_SIGNS[criterion] * values,
-        criterion.removeprefix("elpd_"),
-        len(values),
-    )
+    loss, short = LOSS_SIGNS[criterion] * values, criterion.removeprefix("elpd_")
     excess, delta = loss.sub(loss[loss.sum().idxmin()], axis=0), f"delta_{short}"
-    columns = {criterion: values.sum(), delta: excess.sum()}
+    columns, people = {criterion: values.sum(), delta: excess.sum()}, len(values)
     if short != criterion:
-        columns[f"{short}_se"] = np.sqrt(count) * values.std()
-        columns[f"{delta}_se"] = np.sqrt(count) * excess.std()
+        columns[f"{short}_se"] = np.sqrt(people) * values.std()
+        columns[f"{delta}_se"] = np.sqrt(people) * excess.std()
     else:
-        weights = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLES)
+        weights = np.random.default_rng(0).multinomial(people, [1 / people] * people, _RESAMPLES)
+        totals = pd.DataFrame(weights @ excess.to_numpy(), columns=values.columns)
         # One participant says nothing about the spread between participants.
-        totals = pd.DataFrame(weights @ excess.to_numpy(), columns=values.columns).where(
-            np.full((_RESAMPLES, values.shape[1]), count > 1)
-        )
+        totals *= 1 if people > 1 else np.nan
         columns |= {f"{delta}_low": totals.quantile(0.025), f"{delta}_high": totals.quantile(0.975)}
     return pd.DataFrame(columns)
 
@@ -139,15 +135,12 @@ def _labelled(results: Results) -> dict[str, list[Result]]:
     labelled: dict[str, list[Result]] = {}
     for source in results:
         result = opened(source)
-        run = record(result)
-        label, copies = run.model["name"], 1
-        while any(
-            record(other).kind == run.kind or record(other).model != run.model
-            for other in labelled.get(label, [])
-        ):
-            copies += 1
-            label = f"{run.model['name']} ({copies if result is source else source})"
-            label += "'" * (copies - 2) * (result is not source)
+        run, folder = record(result), [] if result is source else [source]
+        name = run.model["name"]
+        for label in chain([name], (f"{name} ({mark})" for mark in chain(folder, count(2)))):
+            others = map(record, labelled.get(label, []))
+            if all(other.kind != run.kind and other.model == run.model for other in others):
+                break
         labelled.setdefault(label, []).append(result)
     return labelled
 

@@ -1,5 +1,6 @@
 """ArviZ's plots, for the variables that matter. Keywords go on to ArviZ."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,9 @@ from hbci.trials.tasks import LOCALISATION
 
 def _figure(plot: Callable[..., Any], tree: xr.DataTree, **options: Any) -> Figure:
     layout = {"figure_kwargs": {"layout": "constrained"}}
-    with az.rc_context({"plot.max_subplots": 400, "stats.ci_prob": 0.95}):
+    settings = {"plot.max_subplots": 400, "stats.ci_prob": 0.95}
+    with az.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Dataset.to_array")  # ArviZ's own use of xarray
         figure: Figure = plot(tree, backend="matplotlib", **layout | options).viz["figure"].item()
     return figure
 

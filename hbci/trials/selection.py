@@ -36,7 +36,8 @@ def select_trials(source: TrialSource, tasks: TaskChoice = None) -> pd.DataFrame
         counts = trials["participant"][missed].value_counts(sort=False)
         listing = ", ".join(f"{count} of participant {who}" for who, count in counts.items())
         warnings.warn(f"Trials without a response are left out: {listing}.", stacklevel=3)
-    answered = trials[~missed]
+    # Reading again settles the type of the ids that remain, as loading a saved result will.
+    answered = read_trials(trials[~missed])
     answered.attrs["missed_responses"] = int(missed.sum())
     return answered
 
