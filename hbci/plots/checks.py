@@ -34,8 +34,8 @@ def trace(posterior: xr.DataTree, **options: Any) -> Figure:
 
 
 def rank(posterior: xr.DataTree, **options: Any) -> Figure:
-    """Each chain's ranks among all draws, which are uniform when chains agree."""
-    return _figure(az.plot_rank, posterior, **_of_group(posterior, options))
+    """Each chain's ranks among all draws, thinned to be independent. They should be uniform."""
+    return _figure(az.plot_rank, posterior, **_of_group(posterior, {"thin": True, **options}))
 
 
 def forest(posterior: xr.DataTree, **options: Any) -> Figure:
