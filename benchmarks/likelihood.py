@@ -27,7 +27,7 @@ def main():
         for strategy in "PM", "MA", "MS":
             trials, values = published_case(f"Exp-GaussianLaplace-{strategy}", participant)
             likelihood = hbci.Model(f"Exp-GaussianLaplace-{strategy}").likelihood(trials)
-            row[f"{strategy} ms"] = 1e3 * seconds(likelihood.value_and_grad, values, repeats=20)
+            row[f"{strategy} ms"] = 1e3 * seconds(likelihood.value_and_grad, values, repeats=11)
         trials, values = published_case(name := "Exp-GaussianLaplace-PM", participant)
         slow = seconds(reference().trial_likelihood, name, values, trials, repeats=1)
         rows.append(row | {"reference ms": 1e3 * slow, "ratio": 1e3 * slow / row["PM ms"]})

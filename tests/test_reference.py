@@ -14,6 +14,10 @@ from studies import (
 )
 
 import hbci
+from hbci.hierarchy.structure import Hierarchy
+from hbci.sampler.learning import first_sketch
+from hbci.sampler.preparation import wide_reference
+from hbci.sampler.target import Target
 
 pytestmark = needs_real_data
 FAMILIES = [
@@ -67,3 +71,15 @@ def test_fits_from_own_starts_reach_the_published_optima():
     fit = hbci.fit(name, real_table("trials"), seed=0, tasks="UV,UA", cores=1, progress=False)
     table = real_table("reference_nll").query("model == @name")
     assert (fit.summary.nll < table.groupby("participant").nll_converged.sum().values + 0.5).all()
+
+
+def test_learning_keeps_both_modes_of_a_real_participant():
+    """Participant 4 fits about as well with a wide Gaussian as with a wide Laplace."""
+    hierarchy = Hierarchy(
+        hbci.Model("Exp-GaussianLaplace-PM"), hbci.read_trials(real_table("trials"))
+    )
+    wide = wide_reference(hierarchy.population)
+    own = wide._replace(mean=wide.mean[[3]])
+    particles = first_sketch(Target(hierarchy, hbci.Numerics(), [3]), own, (1, 0, 3)).particles
+    names = [p.name for p in hierarchy.slots.free]
+    assert 0.01 < np.mean(particles[:, names.index("sigma_s")] > -1) < 0.99

@@ -16,6 +16,7 @@ from hbci.results.loading import record
 from hbci.sampler.chain import Plan, advance, starting
 from hbci.sampler.mixture import Components, Mixture, Normal
 from hbci.sampler.population import Position
+from hbci.sampler.refuges import Refuges
 from hbci.sampler.transport import Transport
 
 QUICK = {"chains": 2, "cores": 1, "progress": False}
@@ -166,3 +167,13 @@ def test_one_trial_returns_roughly_the_prior(study):
 def test_a_model_with_nothing_free_is_refused(study):
     with pytest.raises(hbci.InputError, match="nothing to sample"):
         hbci.sample(visual_model(fixed={"sigma0_V": 1, "sigma_s": 5}), study)
+
+
+def test_a_minor_mode_keeps_its_particles():
+    """It has 0.03% of the mass, and would otherwise be forgotten."""
+    refuges, modes = Refuges(np.array([0]), np.ones(1)), np.array([[-2.5], [2.5]])
+    rng, particles = np.random.default_rng(0), modes[np.zeros(400, int)]
+    for _ in range(25):
+        refuges.rebalance(particles, modes)
+        particles = modes[rng.choice(2, 400, p=softmax(np.array([0, -8]) + refuges.bonus(modes)))]
+    assert 0.01 < (particles > 0).mean() < 0.1

@@ -84,9 +84,7 @@ def advance(
         if not hold_group:
             at = given_participants(population, at, rng)
         if not hold_group and len(step_sizes):
-            moves = rng.permutation(
-                np.tile(np.arange(len(step_sizes)), round(_PASSES * plan.effort**0.7))
-            )
+            moves = rng.permutation(np.tile(np.arange(len(step_sizes)), _PASSES))
             moves = moves[: int(np.ceil(share * len(moves)))]
             moved, value = _move_group(plan, surrogate, at, guess, moves, step_sizes, tune, rng)
             proposed = error if moved is at else plan.target(moved.w) - value

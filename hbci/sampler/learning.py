@@ -1,9 +1,11 @@
 """Learning one participant's surrogate and mixture, by sampling the one and correcting it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from hbci.errors import InputError
@@ -12,6 +14,7 @@ from hbci.estimation.search import coarse_objective, find_optima
 from hbci.estimation.starts import Starts
 from hbci.kernels.lanes import WIDTH, Floats
 from hbci.sampler.mixture import Components, Mixture, Normal, Walker, fit_components
+from hbci.sampler.refuges import Refuges
 from hbci.sampler.surrogate import Quadratic, Surrogate, fit_quadratic
 from hbci.sampler.target import Target
 
@@ -19,6 +22,8 @@ _PARTICLES = 400
 _SNAPSHOTS, _MOST_STEPS = 6, 15
 # Optima further below the best than this cannot be rescued by any population.
 _HOPELESS = 30.0
+# Points this far below the typical height of the posterior may still mark a mode that matters.
+_PLAUSIBLE = 6.0
 # The SD of the surrogate's error at which about 90% of proposals are accepted.
 _GOOD_ENOUGH = 0.12
 
@@ -31,6 +36,10 @@ class Examples(NamedTuple):
     value: Floats
     gradient: Floats
 
+    def heights(self, reference: Normal) -> Floats:
+        """The log posterior, up to a constant."""
+        return np.asarray(self.value.sum(axis=1) + reference.log_density(self.w))
+
 
 class Sketch(NamedTuple):
     """What has been learned about one participant, under the population `reference`."""
@@ -42,6 +51,7 @@ class Sketch(NamedTuple):
     information: Floats  # the likelihood's mean curvature over the particles
     error: float  # SD of the surrogate's error at new particles
     examples: Examples
+    refuges: Refuges
 
 
 def first_sketch(target: Target, reference: Normal, seed: Sequence[int]) -> Sketch:
@@ -53,7 +63,12 @@ def first_sketch(target: Target, reference: Normal, seed: Sequence[int]) -> Sket
     particles = modes.centre[pick] + np.matvec(np.linalg.cholesky(modes.covariance)[pick], noise)
     examples = _evaluate(target, np.vstack([modes.centre, particles[: _batch(target)]]))
     mixture, heats = Mixture.of(modes, reference), (0.7, 0.5, 0.5, 0.7, 1.0, 1.0, 1.0, 1.0)
-    return _learn(target, reference, mixture, particles, examples, heats, 2 * WIDTH, rng)
+    shapes = {
+        p.name for f in target.slots.observer.families if len(f.modes) > 1 for p in f.parameters
+    }
+    varied = [c for c, p in enumerate(target.owner) if target.slots.free[p].name in shapes]
+    refuges = Refuges(np.array(varied, np.int64), 0.75 * reference.tau)
+    return _learn(target, reference, mixture, particles, examples, refuges, heats, 2 * WIDTH, rng)
 
 
 def refined_sketch(
@@ -71,12 +86,14 @@ def refined_sketch(
     cloud = np.vstack([sketch.particles, visited])
     mixture = Mixture.of(fit_components(cloud, count, reference.tau, rng), reference)
     particles = rng.permutation(cloud)[:_PARTICLES]
-    return _learn(target, reference, mixture, particles, examples, heats, count, rng)
+    return _learn(
+        target, reference, mixture, particles, examples, deepcopy(sketch.refuges), heats, count, rng
+    )
 
 
 def plausible(sketch: Sketch) -> Floats:
     """The best examples by the real likelihood, over all the modes that have been seen."""
-    height = sketch.examples.value.sum(axis=1) + sketch.reference.log_density(sketch.examples.w)
+    height = sketch.examples.heights(sketch.reference)
     return sketch.examples.w[np.resize(np.argsort(-height)[: len(height) // 2], _PARTICLES)]
 
 
@@ -97,7 +114,7 @@ def _evaluate(target: Target, points: Floats, earlier: Examples | None = None) -
 
 def _fit(target: Target, examples: Examples, reference: Normal) -> list[Quadratic]:
     """Each unit's quadratic, with most weight on the examples that the posterior visits."""
-    posterior = examples.value.sum(axis=1) + reference.log_density(examples.w)
+    posterior = examples.heights(reference)
     deficit = posterior.max() - posterior - len(reference.tau) - 2
     _, link, value, gradient = examples
     return [
@@ -112,6 +129,7 @@ def _learn(
     mixture: Mixture,
     particles: Floats,
     examples: Examples,
+    refuges: Refuges,
     heats: Sequence[float],
     count: int,
     rng: np.random.Generator,
@@ -125,21 +143,21 @@ def _learn(
         surrogate = Surrogate(target.features, target.owner, target.loading[None], tables)
 
         def tempered(w: Floats, surrogate: Surrogate = surrogate, heat: float = heat) -> Floats:
-            return heat * surrogate(w, who)
+            return heat * surrogate(w, who) + refuges.bonus(w)
 
         # The initial components stay, so that a mode can come back after its particles have left.
         walker = Walker(mixture.blend(initial, 0.2, reference), reference, size, who)
-        value, cloud = tempered(particles), []
         # Particles that a corrected surrogate has stranded restart from the others.
-        height = value + reference.log_density(particles)
+        height, cloud = tempered(particles) + reference.log_density(particles), []
         sound = np.flatnonzero(height >= np.quantile(height, 0.9) - 10 - size)
         kept = np.r_[sound, rng.choice(sound, _PARTICLES - len(sound))]
-        particles, value = particles[kept], value[kept]
+        particles, heights = particles[kept], examples.heights(reference)
+        good = examples.w[heights > heights.max() - size / 2 - _PLAUSIBLE]
         last = number == len(heats) - 1
         for _ in range(2 + _SNAPSHOTS * (1 + last * count // WIDTH)):
-            particles, value = walker.walk(
-                tempered, particles, value, min(size + 1, _MOST_STEPS), rng
-            )
+            refuges.rebalance(particles, good)
+            steps = min(size + 1, _MOST_STEPS)
+            particles = walker.walk(tempered, particles, tempered(particles), steps, rng)[0]
             cloud.append(particles)
         components = fit_components(np.vstack(cloud[2:]), count, reference.tau, rng)
         mixture = Mixture.of(components, reference)
@@ -158,7 +176,7 @@ def _learn(
     values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(gradient.T)))
     information = vectors * np.maximum(values - 1, 0) @ vectors.T
     information /= np.outer(reference.tau, reference.tau)
-    return Sketch(reference, quadratics, mixture, particles, information, error, examples)
+    return Sketch(reference, quadratics, mixture, particles, information, error, examples, refuges)
 
 
 def _impossible(target: Target) -> str:
@@ -183,13 +201,13 @@ def _modes(target: Target, reference: Normal, rng: np.random.Generator) -> Compo
     optima = find_optima(objective, Starts(target.slots, target.trials), rng, passes=1)
     if optima[0].nll >= FAILED:
         raise InputError(_impossible(target))
-    gaps = np.diff([optimum.nll for optimum in optima], prepend=-np.inf)
-    distinct = [o for o, gap in zip(optima, gaps, strict=True) if gap > 0.1]
-    found = [
-        _laplace(target, latent_near(target, objective.to_natural(o.x), reference), reference)
-        for o in distinct[:WIDTH]
-        if o.nll < optima[0].nll + _HOPELESS
-    ]
+    # Optima that lie furthest from those already taken come first, so that none is crowded out.
+    hopeful = np.array([o.x for o in optima if o.nll < optima[0].nll + _HOPELESS])
+    distinct = hopeful[:1]
+    while len(distinct) < WIDTH and (gaps := cdist(hopeful, distinct).min(axis=1)).max() > 1:
+        distinct = np.vstack([distinct, hopeful[gaps.argmax()]])
+    starts = (latent_near(target, objective.to_natural(x), reference) for x in distinct)
+    found = [_laplace(target, w, reference) for w in starts]
     height, centre, covariance = (
         np.array(field)[np.arange(WIDTH) % len(found)] for field in zip(*found, strict=True)
     )

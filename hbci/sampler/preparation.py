@@ -49,8 +49,7 @@ def learn(
     population, people = hierarchy.population, range(len(hierarchy.participants))
     targets = [Target(hierarchy, numerics, [i]) for i in people]
     everyone = Target(hierarchy, numerics, people)
-    spread = population.tau_scale**2 + (population.design**2).mean(axis=0) @ population.beta_sd**2
-    wide = normal_of(population, population.beta_mean, np.sqrt(spread))
+    wide = wide_reference(population)
     jobs: list[tuple] = [(targets[i], _own(wide, i), (seed, 0, i)) for i in people]
     sketches = first = run_all(first_sketch, jobs, cores, "Finding modes" if progress else None)
     learned = _gathered(first, first, wide)
@@ -58,7 +57,7 @@ def learn(
     starts = [
         start_in_mode(hierarchy, learned, mode_of(hierarchy, n)) for n in range(_PILOT_CHAINS)
     ]
-    least_stages = 1 + (bool(_ridges(hierarchy)) or population.free < len(spread))
+    least_stages = 1 + (bool(_ridges(hierarchy)) or population.free < len(wide.tau))
     for stage in range(1, _MOST_STAGES + 1):
         plan = plan_of(hierarchy, learned, everyone)
         jobs = [(plan, at, (seed, stage, 0, n)) for n, at in enumerate(starts)]
@@ -91,22 +90,27 @@ def learn(
     return learned
 
 
+def wide_reference(population: Population) -> Normal:
+    """Where the priors put a participant."""
+    spread = population.tau_scale**2 + (population.design**2).mean(axis=0) @ population.beta_sd**2
+    return normal_of(population, population.beta_mean, np.sqrt(spread))
+
+
 def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
     people = range(len(hierarchy.participants))
     loading = padded_stack([hierarchy.loading[hierarchy.unit_person == i] for i in people])
     # Steps on the surrogate are worth about as much time as the real likelihood takes.
-    dear = hierarchy.trials["task"].isin(BISENSORY).sum() / len(people)
+    effort = np.clip(hierarchy.trials["task"].isin(BISENSORY).sum() / (500 * len(people)), 1, 4)
+    ridges = _ridges(hierarchy) * (1 + int(effort > 2))
     tables = Quadratic(learned.whiten, learned.terms, learned.limits)
     reference = Normal(learned.reference_mean, learned.reference_tau)
     return Plan(
         hierarchy.population,
         Mixture(learned.precision, learned.shift, learned.constant),
-        Transport(
-            hierarchy.population, learned.information, learned.centre, reference, _ridges(hierarchy)
-        ),
+        Transport(hierarchy.population, learned.information, learned.centre, reference, ridges),
         Surrogate(Features(hierarchy.slots), hierarchy.owner, loading, tables),
         target,
-        effort=float(np.clip(dear / 400, 1, 5)),
+        effort,
     )
 
 

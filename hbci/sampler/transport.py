@@ -58,19 +58,20 @@ class Transport:
         # Well-informed participants hardly follow, which the centred update does for nothing.
         loose = (1 / (1 + self._precision * (reference.tau / 3) ** 2)).mean(axis=0) > 0.15
         leads = np.flatnonzero(abs(population.design).sum(axis=0).T @ loose > 0)
-        # No Gaussian describes a curved ridge, so some moves also try with nobody held back.
         self.moves: list[Move] = [
             *(
                 partial(self._translate, axes[k], 0 * axes[k], True)
                 for k in [*leads, *direct, *direct]
             ),
-            *(
-                partial(self._scale, d, held)
-                for d in population.pooled[loose[population.pooled]]
-                for held in (True, False)
-            ),
-            *(partial(self._translate, *pair, held) for pair in ridges for held in (True, False)),
+            *(partial(self._scale, d, True) for d in population.pooled if loose[d]),
         ]
+        # No Gaussian describes a curved ridge, so its moves also try with nobody held back.
+        for pair in ridges:
+            on_ridge = np.flatnonzero(population.design[0] @ sum(pair))
+            self.moves += [partial(self._translate, *pair, held) for held in (True, False)]
+            self.moves += [
+                partial(self._scale, d, False) for d in on_ridge if d in population.pooled
+            ]
 
     def _translate(
         self, axis: Floats, against: Floats, held: bool, at: Position, step: float, slant: float
