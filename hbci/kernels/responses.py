@@ -180,7 +180,7 @@ def location_reports(
     d_logs, d_gates = empty(most), empty(most if gated else 0)
     line_blobs, d_line_blobs, line_start = lines
     (own_weight, own_offset, own_first, own_stop), d_own = own.weights, own.d_log_weight
-    line_terms = empty(own_stop.max())
+    line_terms = empty(int(own_stop.max()))
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
     trial, cutoff = 0, cutoffs.usual

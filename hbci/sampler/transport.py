@@ -67,7 +67,7 @@ class Transport:
         ]
         # No Gaussian describes a curved ridge, so its moves also try with nobody held back.
         for pair in ridges:
-            on_ridge = np.flatnonzero(population.design[0] @ sum(pair))
+            on_ridge = np.flatnonzero(population.design[0] @ sum(pair)).tolist()
             self.moves += [partial(self._translate, *pair, held) for held in (True, False)]
             self.moves += [
                 partial(self._scale, d, False) for d in on_ridge if d in population.pooled
