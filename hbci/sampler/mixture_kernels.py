@@ -146,7 +146,8 @@ def propose(
 
     Most moves keep the mixture invariant: they take the position as one component sees it, refresh
     part of it, and put it down in the same or another component. The rest reach what the mixture
-    lacks: they redraw one coordinate from the population, or trade two neighbours off.
+    lacks: they redraw one coordinate from the population, or trade two neighbours off so as to
+    keep their product.
     """
     _, free, count = centre.shape
     moved, ratio, white = w.copy(), np.zeros(len(w)), np.empty((free + 1, count))
@@ -160,10 +161,11 @@ def propose(
             )
             continue
         if uniform[n, 0] < _REDRAW_SHARE + _RIDGE_SHARE and free > 1:
-            a, slant = int(uniform[n, 2] * (free - 1)), 1.1 * uniform[n, 3]
-            step = 2 * normal[n, 0] / math.hypot(1 / tau[a], slant / tau[a + 1]) * uniform[n, 4]
+            a, slant = int(uniform[n, 2] * (free - 1)), 0.8 + 0.8 * uniform[n, 3]
+            step = 2 * normal[n, 0] / math.hypot(1 / tau[a], 0.6 / tau[a + 1]) * uniform[n, 4]
             moved[n, a] += step
-            moved[n, a + 1] -= slant * step
+            rise = math.log((1 + math.exp(-w[n, a])) / (1 + math.exp(-moved[n, a])))
+            moved[n, a + 1] -= slant * rise
             ratio[n] = _population_ratio(w, moved, n, mean, i, tau, free)
             continue
         log_ratio = _log_density(root, centre, lead, i, w, n, white)

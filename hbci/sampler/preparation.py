@@ -101,7 +101,7 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
     loading = padded_stack([hierarchy.loading[hierarchy.unit_person == i] for i in people])
     # Steps on the surrogate are worth about as much time as the real likelihood takes.
     effort = np.clip(hierarchy.trials["task"].isin(BISENSORY).sum() / (500 * len(people)), 1, 4)
-    ridges = _ridges(hierarchy) * (1 + int(effort > 2))
+    ridges = _ridges(hierarchy) * round(effort)
     tables = Quadratic(learned.whiten, learned.terms, learned.limits)
     reference = Normal(learned.reference_mean, learned.reference_tau)
     return Plan(
@@ -120,7 +120,7 @@ def _ridges(hierarchy: Hierarchy) -> list[tuple[Floats, Floats]]:
     for block in hierarchy.blocks:
         if block.regression.pooling != "independent":
             raises[block.regression.parameter.name] = 0 * hierarchy.population.beta_mean
-            raises[block.regression.parameter.name][block.beta] = 0.3 * block.regression.level
+            raises[block.regression.parameter.name][block.beta] = block.regression.level
     return [
         (raises[first.name], raises[second.name])
         for family in hierarchy.slots.observer.families

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from scipy.special import expit, log_expit
 
 from hbci.hierarchy.structure import Population
 from hbci.kernels.lanes import Floats
 from hbci.sampler.mixture import Normal
 from hbci.sampler.population import Position, direct_coefficients
 
-# From a position, a normal step and a uniform number, to a position and the log Jacobian.
-type Move = Callable[[Position, float, float], tuple[Position, float]]
+type Proposal = tuple[Position, float]  # with the log of the map's Jacobian
+type Move = Callable[[Position, float, float], Proposal]  # given a normal and a uniform number
 
 
 class Transport:
@@ -59,43 +60,64 @@ class Transport:
         loose = (1 / (1 + self._precision * (reference.tau / 3) ** 2)).mean(axis=0) > 0.15
         leads = np.flatnonzero(abs(population.design).sum(axis=0).T @ loose > 0)
         self.moves: list[Move] = [
-            *(
-                partial(self._translate, axes[k], 0 * axes[k], True)
-                for k in [*leads, *direct, *direct]
-            ),
-            *(partial(self._scale, d, True) for d in population.pooled if loose[d]),
+            *(partial(self._translate, axes[k]) for k in [*leads, *direct, *direct]),
+            *(partial(self._scale, d) for d in population.pooled if loose[d]),
         ]
-        # No Gaussian describes a curved ridge, so its moves also try with nobody held back.
         for pair in ridges:
-            on_ridge = np.flatnonzero(population.design[0] @ sum(pair)).tolist()
-            self.moves += [partial(self._translate, *pair, held) for held in (True, False)]
-            self.moves += [
-                partial(self._scale, d, False) for d in on_ridge if d in population.pooled
-            ]
+            a, b = (int(abs(population.design[0] @ axis).argmax()) for axis in pair)
+            self.moves.append(partial(self._slide, *pair, a))
+            if a in population.pooled and b in population.pooled:
+                self.moves += [partial(self._spread, a, b, d) for d in (a, b)]
 
-    def _translate(
-        self, axis: Floats, against: Floats, held: bool, at: Position, step: float, slant: float
-    ) -> tuple[Position, float]:
-        change = step * (axis - (0.2 + slant) * against)
-        followed = self._population.design @ change
-        if held:
-            lead = followed / (1 + self._precision * at.tau**2)
-            followed = np.einsum("id,dic->ic", lead, self._follow)
+    def _translate(self, axis: Floats, at: Position, step: float, _: float) -> Proposal:
+        change = step * axis
+        lead = self._population.design @ change / (1 + self._precision * at.tau**2)
+        followed = np.einsum("id,dic->ic", lead, self._follow)
         return Position(at.beta + change, at.tau, at.w + followed), 0.0
 
-    def _scale(
-        self, index: int, held: bool, at: Position, step: float, coin: float
-    ) -> tuple[Position, float]:
-        # Steps in the SD itself leave the funnel near zero at once, where steps in its log crawl.
-        tau, adds = at.tau.copy(), coin < 0.6
+    def _stepped(self, index: int, at: Position, step: float, adds: bool) -> tuple[Floats, float]:
+        """New SDs. Steps in an SD itself leave the funnel at once, where steps in its log crawl."""
+        tau = at.tau.copy()
         added = abs(tau[index] + 0.15 * step * self._population.tau_scale[index])
         tau[index] = added if adds else tau[index] * np.exp(0.3 * step)
+        return tau, adds * np.log(at.tau[index] / tau[index])
+
+    def _scale(self, index: int, at: Position, step: float, coin: float) -> Proposal:
+        tau, jacobian = self._stepped(index, at, step, coin < 0.6)
         mean = self._population.design[:, index] @ at.beta
-        precision, shift = held * self._precision[:, index], held * self._shift[:, index]
+        precision, shift = self._precision[:, index], self._shift[:, index]
         before, after = precision + at.tau[index] ** -2, precision + tau[index] ** -2
         offset = at.w[:, index] - (shift + mean / at.tau[index] ** 2) / before
         ratio = np.sqrt(before / after)
         lead = (shift + mean / tau[index] ** 2) / after + ratio * offset
         followed = (lead - at.w[:, index])[:, None] * self._follow[index]
-        jacobian = np.log(ratio).sum() + adds * np.log(at.tau[index] / tau[index])
-        return Position(at.beta, tau, at.w + followed), float(jacobian)
+        return Position(at.beta, tau, at.w + followed), float(np.log(ratio).sum() + jacobian)
+
+    # No Gaussian describes a curved ridge. The next two moves keep the product of two parameters
+    # roughly as it is, by shears that preserve volume.
+
+    def _slide(
+        self, first: Floats, second: Floats, a: int, at: Position, step: float, slant: float
+    ) -> Proposal:
+        """Everyone moves along the ridge, and the group with them."""
+        design, free, step = self._population.design, self._population.free, 0.3 * step
+        level = np.append(at.w[:, a], (design[:, a] @ at.beta).mean())
+        fall = (0.9 + 0.4 * slant) * (log_expit(level + step) - log_expit(level))
+        change = step * first - fall[-1] * second
+        w = at.w + design @ change
+        w[:, :free] -= (fall[:-1, None] - fall[-1]) * (design[:, :free] @ second)
+        return Position(at.beta + change, at.tau, w), 0.0
+
+    def _spread(
+        self, a: int, b: int, index: int, at: Position, step: float, slant: float
+    ) -> Proposal:
+        """One SD changes, and participants spread along the ridge to match."""
+        tau, jacobian = self._stepped(index, at, step, True)
+        ratio, mean = tau[index] / at.tau[index], self._population.design @ at.beta
+        w, slant = at.w.copy(), 0.9 + 0.4 * slant
+        w[:, index] += (ratio - 1) * (w[:, index] - mean[:, index])
+        if index == a:
+            w[:, b] -= slant * (log_expit(w[:, a]) - log_expit(at.w[:, a]))
+        else:
+            w[:, a] -= (w[:, b] - at.w[:, b]) / (slant * expit(-mean[:, a]))
+        return Position(at.beta, tau, w), float(len(w) * np.log(ratio) + jacobian)
