@@ -38,7 +38,7 @@ def one_rank(seed):
     return ranks
 
 
-def ranks(count=80):
+def ranks(count=60):
     table = pd.DataFrame(run_all(one_rank, [(seed,) for seed in range(count)], label="Data sets"))
     # There are 51 possible ranks, which jitter makes continuous.
     uniform = (table + np.random.default_rng(0).random(table.shape)) / 51

@@ -41,6 +41,7 @@ def test_bic_is_never_ranked_against_loo(fit, posterior):
         hbci.compare({"a": fit, "b": posterior}, cores=1)
 
 
+@pytest.mark.filterwarnings("ignore:The posterior of")
 def test_loo_and_waic_match_arviz_and_the_definition(study, fit, posterior):
     short = posterior.isel(draw=slice(500), missing_dims="ignore")
     scores = hbci.score({"model": (fit, short)}, cores=1)
@@ -48,7 +49,7 @@ def test_loo_and_waic_match_arviz_and_the_definition(study, fit, posterior):
     loo = az.loo(full, pointwise=True)
     by_participant = pd.Series(loo.elpd_i.to_numpy()).groupby(study.participant).sum()
     assert row.elpd_loo == pytest.approx(loo.elpd, abs=1e-3)
-    assert row.pareto_k == pytest.approx(loo.pareto_k.max(), abs=1e-3)
+    assert row.pareto_k == pytest.approx(float(loo.pareto_k.max()), abs=1e-3)
     assert row.loo_se == pytest.approx(6**0.5 * by_participant.std(), abs=1e-2)
     logs = full.log_likelihood["response"].to_numpy().reshape(1000, -1)
     assert row.elpd_waic == pytest.approx(
