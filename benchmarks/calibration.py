@@ -50,7 +50,7 @@ def ranks(count=60):
 
 
 MEDIANS = {"sigma0_V": 1.5, "sigma0_A": 4.0, "rho_A": 1.3, "sigma_s": 10.0, "lapse": 0.02}
-PLANTED = 2.2  # sigma0_V in the second group
+PLANTED = 2.5  # sigma0_V in the second group
 
 
 def one_study(seed, people=12):
