@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from . import plots as plots
 from .errors import InputError as InputError
 from .evaluation.comparison import compare as compare
@@ -20,4 +21,8 @@ from .model import Model as Model
 from .results.fits import Fit as Fit
 from .results.loading import load as load
 from .results.loading import save as save
+from .results.recoveries import Recovery as Recovery
+from .results.studies import StudyFit as StudyFit
+from .studies.recovery import recover as recover
+from .studies.runner import fit_study as fit_study
 from .trials.reading import read_trials as read_trials

@@ -26,8 +26,9 @@ class Model:
     >>> Model("Exp-GaussianLaplace-PM", fixed={"lapse": 0.01}, bounds={"sigma_motor": (0.05, 2)})
     >>> Model(noise="Const", prior="SingleGaussian", strategy="MA")
 
-    The keywords are `noise`, `prior`, `strategy`, `lapse`, `name`, `fixed`, `bounds`, `priors`,
-    `pooling` and `formulas`. The last three matter only to `sample` and `build_model`.
+    The keywords are `noise`, `prior`, `strategy`, `lapse`, `name`, `pivots`, `lifted`, `fixed`,
+    `bounds`, `priors`, `pooling` and `formulas`. The last three matter only to `sample` and
+    `build_model`.
     """
 
     def __init__(self, source: str | Path | None = None, /, **keywords: Any) -> None:
@@ -44,6 +45,13 @@ class Model:
     def to_dict(self) -> dict[str, Any]:
         """The keywords that make this model again."""
         return dict(msgspec.json.decode(msgspec.json.encode(self.specification)), name=self.name)
+
+    def unlifted(self) -> "Model":
+        """The model whose fit to unisensory trials gives a lifted model its shapes."""
+        fields: dict[str, Any] = self.to_dict() | {"lifted": False, "strategy": None, "name": ""}
+        for table in "fixed", "bounds", "priors", "pooling":
+            fields[table].pop("gamma", None)
+        return Model(**fields)
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{k}={v!r}' for k, v in self.to_dict().items() if v)})"
@@ -82,6 +90,13 @@ def _parameter_sets(
 ) -> list[tuple[np.ndarray, Mapping[str, float]]]:
     if not isinstance(params, pd.DataFrame):
         return [(np.arange(len(design)), params)]
+    sets = by_participant(params, design)
+    rows = design.groupby("participant", sort=False).indices
+    return [(np.asarray(own), sets[str(who)]) for who, own in rows.items()]
+
+
+def by_participant(params: pd.DataFrame, trials: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """A table like `Fit.parameters`, which must cover everyone in `trials`, by id as text."""
     if not {"participant", "parameter", "value"} <= set(params.columns):
         raise InputError(
             "A table of parameters needs the columns participant, parameter and value."
@@ -92,7 +107,6 @@ def _parameter_sets(
         str(who): dict(zip(own["parameter"], own["value"], strict=True))
         for who, own in params.groupby("participant")
     }
-    rows = design.groupby("participant", sort=False).indices
-    if missing := [str(who) for who in rows if str(who) not in sets]:
+    if missing := [str(who) for who in trials["participant"].unique() if str(who) not in sets]:
         raise InputError(f"The table of parameters lacks participant {', '.join(missing)}.")
-    return [(np.asarray(own), sets[str(who)]) for who, own in rows.items()]
+    return sets

@@ -88,4 +88,5 @@ def published_case(name, participant):
     trials = trials[trials.participant == participant]
     if rows.tasks.iloc[0] == "unisensory":
         trials = trials[trials.task.isin(["UV", "UA"])]
-    return trials, dict(zip(rows.parameter, rows.value, strict=True))
+    shapes = published_case("Semiparametric", participant)[1] if name.startswith("Lifted") else {}
+    return trials, shapes | dict(zip(rows.parameter, rows.value, strict=True))

@@ -31,6 +31,8 @@ MODELS = [
     *(f + s for f, s in itertools.product(FAMILIES, ["", "-MS", "-MA", "-PM"])),
     *(f + r for f, r in itertools.product(FAMILIES[::3], ["_1", "_4/3"])),
     "Exp-GaussianLaplace+GaussianLapse",
+    "Semiparametric",
+    *(f"LiftedSemiparam-{strategy}" for strategy in ("MS", "MA", "PM")),
 ]
 
 

@@ -13,7 +13,10 @@ _INSET = 1e-9
 
 
 class Objective:
-    """Coordinates are logs, or logits for probabilities, shifted so that bounds can be reached."""
+    """Coordinates are logs, or logits for probabilities, shifted so that bounds can be reached.
+
+    A parameter that is a log already is its own coordinate.
+    """
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.slots, self.evaluations = likelihood, likelihood.slots, 0
@@ -22,6 +25,7 @@ class Objective:
         probability = np.array([p.domain == PROBABILITY for p in free], bool)
         low_side = np.array([p.prior.low - p.lower for p in free])
         high_side = np.array([p.upper - p.prior.high for p in free])
+        self._plain = np.array([p.logarithmic for p in free], bool)
         self._floor = lower - np.where(lower > 0, lower, 0.3 * low_side)
         self._ceiling = upper + np.where(probability, 0.3 * high_side, 1e3 * (upper - lower))
         self.least, self.most = lower + _INSET * probability, upper - _INSET * probability
@@ -29,11 +33,12 @@ class Objective:
 
     def to_working(self, values: Floats) -> Floats:
         values = np.clip(values, self.least, self.most)
-        return np.log((values - self._floor) / (self._ceiling - values))
+        logit = np.log((values - self._floor) / (self._ceiling - values))
+        return np.where(self._plain, values, logit)
 
     def to_natural(self, x: Floats) -> Floats:
         values = self._floor + (self._ceiling - self._floor) / (1 + np.exp(-x))
-        return np.clip(values, self.least, self.most)
+        return np.clip(np.where(self._plain, x, values), self.least, self.most)
 
     def pointwise(self, x: Floats) -> Floats:
         self.evaluations += 1
@@ -48,6 +53,7 @@ class Objective:
         theta = self.slots.from_free(values[None])
         pointwise, gradient = self.likelihood.evaluate_with_gradient(theta)
         slope = (values - self._floor) * (self._ceiling - values) / (self._ceiling - self._floor)
+        slope[self._plain] = 1
         nll, slope = -pointwise.sum(), -gradient[0, self.slots.free_columns] * slope
         return (nll, slope) if nll < FAILED and np.isfinite(slope).all() else (FAILED, 0 * x)
 

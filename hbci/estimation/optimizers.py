@@ -1,6 +1,7 @@
 """Local optimisers, each from one start to one point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,54 +11,75 @@ from hbci.kernels.lanes import Floats
 
 type Optimizer = Callable[[Objective, Floats, np.random.Generator], Floats]
 
+# In both the NLL and every coordinate, for a run to count as having joined a known optimum.
+_NEAR = 0.45
+_COMPASS_EVALUATIONS = 26  # after which no further round begins
+
+
+class Optimum(NamedTuple):
+    nll: float
+    x: Floats  # in the objective's coordinates
+
 
 def lbfgs(
     objective: Objective,
     start: Floats,
     tolerance: float = 1e-4,
-    rival: float = np.inf,
+    rivals: Sequence[Optimum] = (),
     most: int = 600,
-) -> tuple[Floats, float]:
-    """L-BFGS-B, until ten steps gain less than `tolerance` or could never catch up with `rival`."""
-    x, history = start, list[float]()
+    scales: Floats | None = None,
+) -> Optimum:
+    """L-BFGS-B, until ten steps gain less than `tolerance`.
+
+    It also stops once it has joined one of its `rivals`, or could never catch up with the best.
+    """
+    x, history, joined = start, list[float](), False
+    leader = min((rival.nll for rival in rivals), default=np.inf)
 
     def scaled(y: Floats) -> tuple[float, Floats]:
         value, slope = objective.value_and_grad(y * scale)
         return value, slope * scale
 
-    def watch(intermediate_result: dict[str, float]) -> None:
-        history.append(intermediate_result["fun"])
-        behind = history[-1] - rival
-        if len(history) > 10 and history[-11] - history[-1] < max(tolerance, 0.02 * (behind - 2)):
+    def watch(intermediate_result: dict[str, Any]) -> None:
+        nonlocal joined
+        value, at = intermediate_result["fun"], intermediate_result["x"] * scale
+        history.append(value)
+        joined = any(0 < value - r.nll < _NEAR and abs(at - r.x).max() < _NEAR for r in rivals)
+        enough = max(tolerance, 0.02 * (value - leader - 2))
+        if joined or (len(history) > 10 and history[-11] - value < enough):
             raise StopIteration
 
     # Curvature changes on the way, so the scales are measured again after the first few steps.
-    for steps in 15, most:
-        scale = objective.scales(x)
+    for steps in (15, most) if scales is None else (most,):
+        scale = objective.scales(x) if scales is None else scales
         result = minimize(
             scaled, x / scale, jac=True, method="L-BFGS-B", callback=watch,
             bounds=np.column_stack([objective.lower, objective.upper]) / scale[:, None],
             options={"maxcor": 40, "maxiter": steps, "ftol": 1e-14, "gtol": tolerance},
         )  # fmt: skip
         x = np.clip(result.x * scale, objective.lower, objective.upper)
-    return x, objective.value(x)
+        if joined:
+            break
+    return Optimum(objective.value(x), x)
 
 
-def compass(objective: Objective, start: Floats) -> Floats:
+def compass(objective: Objective, start: Optimum, scales: Floats) -> Optimum:
     """Steps along each axis in turn, for the staircases that gradients cannot see."""
-    x, best, steps = start, objective.value(start), objective.scales(start)
-    for size in 2.0, 1.0, 0.5, 0.25, 0.1:
-        for step in np.diag(size * steps):
-            for sign in 1, -1:
-                moved = False
+    best, budget = start, objective.evaluations + _COMPASS_EVALUATIONS
+    for size in 0.6, 0.25, 1.2, 0.1:
+        for step in np.diag(size * scales):
+            for direction in step, -step:
+                before = best
                 while True:
-                    trial = np.clip(x + sign * step, objective.lower, objective.upper)
-                    if (trial == x).all() or not (value := objective.value(trial)) < best - 1e-4:
+                    x = np.clip(best.x + direction, objective.lower, objective.upper)
+                    if (x == best.x).all() or not (nll := objective.value(x)) < best.nll - 1e-3:
                         break
-                    x, best, moved = trial, value, True
-                if moved:
+                    best = Optimum(nll, x)
+                if best is not before:
                     break
-    return x
+        if objective.evaluations > budget:
+            break
+    return best
 
 
 def bads(objective: Objective, start: Floats, rng: np.random.Generator) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.estimation.objective import FAILED, Objective
-from hbci.estimation.optimizers import DERIVATIVE_FREE, compass, lbfgs
-from hbci.estimation.search import Optimum, coarse_objective, find_optima
+from hbci.estimation.optimizers import DERIVATIVE_FREE, Optimum, compass, lbfgs
+from hbci.estimation.search import coarse_objective, find_optima
 from hbci.estimation.starts import Starts
+from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics
 from hbci.observer.observer import Observer
@@ -20,6 +22,8 @@ AGREEMENT = 0.5
 _LEAST_STARTS = 8
 # Optima this close to the best on the coarse grid may overtake it on the full one.
 _CONTENDING, _MOST_CONTENDERS = 3.0, 3
+# What polishing can gain on the full grid.
+_OVERTAKING = 0.3
 _TOLERATED_ERROR = 0.15
 _REFINEMENT = 2.0
 
@@ -35,27 +39,34 @@ class Estimate(NamedTuple):
     values: dict[str, float]
 
 
-def fit_participant(
-    observer: Observer,
-    trials: pd.DataFrame,
-    method: Method,
-    seed: Sequence[int],
-    known: Sequence[Mapping[str, float]] = (),
-) -> Estimate:
-    """`known` are further starts, such as the optima of nested models."""
+class Job(NamedTuple):
+    """The arguments of `fit_participant`, which are all that its result depends on."""
+
+    observer: Observer
+    trials: pd.DataFrame
+    method: Method
+    seed: Sequence[int]
+    known: Sequence[Mapping[str, float]]  # further starts, such as a nested model's optimum
+    frozen: Mapping[str, float]  # a lifted model's shapes
+
+
+def fit_participant(*arguments: Any) -> Estimate:
+    observer, trials, method, seed, known, frozen = Job(*arguments)
     rng = np.random.default_rng(seed)
+    observer = replace(observer, fixed={**observer.fixed, **frozen})
     objective = Objective(Likelihood(observer, trials, method.numerics))
     free, starts = objective.slots.free, Starts(objective.slots, trials)
-    coarse = coarse_objective(objective.slots, trials)
+    coarse = coarse_objective(objective.slots, trials, method.numerics)
     if not free:
         optima = [best := Optimum(objective.value(np.empty(0)), np.empty(0))]
     elif method.optimizer in DERIVATIVE_FREE:
         optima = _restarts(objective, starts, method, rng)
         best = optima[0]
     else:
-        extra = [np.array([values.get(p.name, p.typical) for p in free]) for values in known]
+        extra = [starts.completed(values) for values in known]
         optima = find_optima(coarse, starts, rng, method.starts or _LEAST_STARTS, known=extra)
-        best = min((_polish(objective, o.x) for o in _contenders(optima)), key=lambda o: o.nll)
+        points = [*(o.x for o in _contenders(optima)), *map(objective.to_working, extra)]
+        best = _polish(objective, coarse, points)
     if best.nll >= FAILED:
         raise InputError(
             f"Participant {trials['participant'].iloc[0]} cannot be fitted: with these fixed "
@@ -63,19 +74,19 @@ def fit_participant(
         )
 
     # An optimiser exploits quadrature error, so the final figure comes from a finer grid.
-    finer = Numerics(refinement=_REFINEMENT * method.numerics.refinement)
+    finer = Numerics(refinement=_REFINEMENT * max(method.numerics.refinement, 1))
     refined = Objective(Likelihood(observer, trials, finer))
     x, checked = best.x, refined.value(best.x)
     refines = method.optimizer == "lbfgs" and not method.numerics.published and free
     if refines and abs(checked - best.nll) > _TOLERATED_ERROR and checked < FAILED:
-        x, checked = lbfgs(refined, x, 0.01, most=15)
+        checked, x = lbfgs(refined, x, 0.01, most=8, scales=coarse.scales(x))
     own = objective.value(x)
     nll = own if method.numerics.published or checked >= FAILED else checked
 
     values, count = objective.to_natural(x), len(free)
     near = 1e-4 * (objective.upper - objective.lower)
     on_bound = (x < objective.lower + near) | (x > objective.upper - near)
-    row = {
+    row: dict[str, Any] = {
         "n_trials": len(trials),
         "n_params": count,
         "nll": nll,
@@ -88,7 +99,12 @@ def fit_participant(
         "reference_level": next(iter(objective.slots.levels), ""),
         "evaluations": coarse.evaluations + objective.evaluations + refined.evaluations,
     }
-    return Estimate(row, {p.name: float(value) for p, value in zip(free, values, strict=True)})
+    if observer.lifted:
+        row["n_frozen"] = len(frozen)
+        row["aic_with_frozen"] = row["aic"] + 2 * len(frozen)
+        row["bic_with_frozen"] = row["bic"] + len(frozen) * math.log(len(trials))
+    estimates = {p.name: float(value) for p, value in zip(free, values, strict=True)}
+    return Estimate(row, {**estimates, **frozen})
 
 
 def _contenders(optima: list[Optimum]) -> list[Optimum]:
@@ -100,12 +116,16 @@ def _contenders(optima: list[Optimum]) -> list[Optimum]:
     return distinct[:_MOST_CONTENDERS]
 
 
-def _polish(objective: Objective, x: np.ndarray) -> Optimum:
-    if not objective.likelihood.numerics.published:
-        x, nll = lbfgs(objective, x, 1e-3)
-        return Optimum(nll, x)
-    x = compass(objective, lbfgs(objective, x, 0.02)[0])
-    return Optimum(objective.value(x), x)
+def _polish(objective: Objective, coarse: Objective, points: list[Floats]) -> Optimum:
+    """The best of `points` after a few steps on the real grid, for those that could be best."""
+    scored = sorted((Optimum(objective.value(x), x) for x in points), key=lambda o: o.nll)
+    scales, best = coarse.scales(scored[0].x), scored[0]
+    if objective.likelihood.numerics.fixed_grid:
+        x = lbfgs(coarse, best.x, 5e-4, scales=scales).x
+        best = min(best, Optimum(objective.value(x), x), key=lambda o: o.nll)
+        return compass(objective, best, scales)
+    close = (start.x for start in scored if start.nll < best.nll + _OVERTAKING)
+    return min((lbfgs(objective, x, 0.01, scales=scales) for x in close), key=lambda o: o.nll)
 
 
 def _restarts(

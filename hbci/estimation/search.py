@@ -1,13 +1,12 @@
 """The search for every mode of one participant's likelihood."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hbci.estimation.objective import Objective
-from hbci.estimation.optimizers import lbfgs
+from hbci.estimation.optimizers import Optimum, lbfgs
 from hbci.estimation.starts import Starts
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
@@ -15,17 +14,14 @@ from hbci.likelihood.numerics import Numerics
 from hbci.likelihood.tables import Slots
 
 # Good enough to tell modes apart, at under half the cost.
-_COARSE = Numerics(refinement=0.6)
+_COARSE = 0.55
 _JITTER = 0.25
 
 
-class Optimum(NamedTuple):
-    nll: float
-    x: Floats  # in the objective's coordinates
-
-
-def coarse_objective(slots: Slots, trials: pd.DataFrame) -> Objective:
-    return Objective(Likelihood(slots.observer, trials, _COARSE, slots=slots))
+def coarse_objective(slots: Slots, trials: pd.DataFrame, numerics: Numerics) -> Objective:
+    return Objective(
+        Likelihood(slots.observer, trials, Numerics(numerics.name, _COARSE), slots=slots)
+    )
 
 
 def find_optima(
@@ -50,8 +46,7 @@ def find_optima(
     def descend(values: Floats, jitter: float) -> None:
         x = objective.to_working(values)
         x = np.clip(x + jitter * rng.standard_normal(len(x)), objective.lower, objective.upper)
-        x, nll = lbfgs(objective, x, 0.01, best().nll if optima else np.inf)
-        optima.append(Optimum(nll, x))
+        optima.append(lbfgs(objective, x, 0.01, optima))
 
     covering = starts.covering()
     for values in [*known, *covering]:

@@ -27,7 +27,7 @@ class Starts:
         self._slots, self._names = slots, [p.name for p in slots.free]
         self._bounds = np.array([(p.lower, p.upper) for p in slots.free]).reshape(-1, 2).T
         self._scatter = [_scatter(trials, modality, slots.levels) for modality in MODALITIES]
-        guesses = {"rho_A": 1.2, "lapse": 0.02, "beta_V": 1.1, "beta_A": 1.3}
+        guesses = {"gamma": 1.0, "rho_A": 1.2, "lapse": 0.02, "beta_V": 1.1, "beta_A": 1.3}
         visual = self._scatter[0]
         guesses |= {f"alpha_{level}": visual[level] / visual[None] for level in slots.levels}
         self._base = np.array([guesses.get(p.name, p.typical) for p in slots.free])
@@ -46,6 +46,11 @@ class Starts:
             for n in range(max(map(len, self.factors), default=1))
         ]
 
+    def completed(self, values: Mapping[str, float]) -> Floats:
+        """`values`, with a guess for each parameter that they lack."""
+        pairs = zip(self._names, self._base, strict=True)
+        return np.array([values.get(name, guess) for name, guess in pairs])
+
     def hop(self, values: Floats, mode: Mapping[str, float]) -> Floats:
         """`values` with one factor's mode swapped in, and the typical noise as it was."""
         return self._assign(values, mode, self._typical_noise(values))
@@ -58,11 +63,14 @@ class Starts:
     def _assign(self, values: Floats, changes: Mapping[str, float], noise: Floats) -> Floats:
         values = np.array([changes.get(k, v) for k, v in zip(self._names, values, strict=True)])
         values = np.clip(values, *self._bounds)
-        excess = self._typical_noise(values) - noise
+        typical = self._typical_noise(values)
         for m, family in enumerate(self._slots.observer.families[:2]):
-            if (name := family.parameters[0].name) in self._names:
-                at = self._names.index(name)
-                values[at] = max(values[at] - excess[m], 0.3 * noise[m])
+            if (centre := family.parameters[0]).name in self._names:
+                at = self._names.index(centre.name)
+                if centre.logarithmic:
+                    values[at] += np.log(noise[m] / typical[m])
+                else:
+                    values[at] = max(values[at] + noise[m] - typical[m], 0.3 * noise[m])
         return np.clip(values, *self._bounds)
 
 

@@ -52,6 +52,11 @@ class Hierarchy:
         model.observer.check(trials)
         model.observer.check_levels(trials)
         self.model, self.trials, self.slots = model, trials, Slots(model.observer, trials)
+        if self.slots.frozen:
+            raise InputError(
+                f"{model.name} freezes shapes that were fitted by maximum likelihood, so it cannot "
+                "be sampled. Sample it unlifted, which learns the shapes from all the tasks."
+            )
         if not self.slots.free:
             raise InputError("Every parameter is fixed, so there is nothing to sample.")
         formulas = _formulas(model, trials, [p.name for p in self.slots.free])

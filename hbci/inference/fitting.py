@@ -7,7 +7,8 @@ import pandas as pd
 
 from hbci.errors import InputError, choose
 from hbci.estimation.optimizers import OPTIMIZERS
-from hbci.estimation.participant import Estimate, Method, fit_participant
+from hbci.estimation.participant import Estimate, Job, Method, fit_participant
+from hbci.inference.lifting import ShapeSource, lifted_values
 from hbci.likelihood.numerics import Numerics
 from hbci.model import Model, ModelSource
 from hbci.parallel import chosen_seed, run_all, whole_number
@@ -26,6 +27,7 @@ def fit(
     tasks: TaskChoice = None,
     numerics: str | Numerics = "accurate",
     starts: int | None = None,
+    shapes: ShapeSource | None = None,
     cores: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
@@ -35,14 +37,19 @@ def fit(
     `optimizer` is "lbfgs", "bads" or "cma". `starts` is the least number of starts for "lbfgs",
     and the exact number for the others. Participants run on `cores` processes, by default all,
     or on any `concurrent.futures` executor; the result is the same.
+
+    A lifted model takes its noise and prior from `shapes`: a fit, its folder, or a table like
+    `Fit.parameters`. By default they are first fitted to the unisensory trials.
     """
     model, chosen, seed = Model.of(model), select_trials(trials, tasks), chosen_seed(seed)
     method = fit_method(optimizer, numerics, starts)
     check_fittable(model, chosen)
-    jobs = [
-        (model.observer, own, method, participant_seed(seed, who))
-        for who, own in chosen.groupby("participant", sort=False)
-    ]
+    if model.observer.lifted and shapes is None:
+        shapes = fit(
+            model.unlifted(), trials, optimizer, seed, tasks="unisensory", numerics=numerics,
+            starts=starts, cores=cores, executor=executor, progress=progress,
+        )  # fmt: skip
+    jobs = jobs_for(model, chosen, method, seed, shapes)
     label = f"Fitting {model.name}" if progress else None
     estimates = run_all(fit_participant, jobs, cores, label, executor)
     return assemble(model, chosen, method, seed, estimates)
@@ -63,17 +70,29 @@ def check_fittable(model: Model, trials: pd.DataFrame) -> None:
         )
 
 
-def participant_seed(seed: int, participant: object) -> tuple[int, int]:
-    """A participant's result does not depend on who else is fitted."""
-    return seed, zlib.crc32(str(participant).encode())
+def jobs_for(
+    model: Model, trials: pd.DataFrame, method: Method, seed: int, shapes: ShapeSource | None
+) -> list[Job]:
+    """Each participant has their own seed, so no result depends on who else is fitted."""
+    lifted = lifted_values(model.observer, trials, shapes)
+    jobs = []
+    for who, own in trials.groupby("participant", sort=False):
+        values, seeds = lifted.get(str(who), {}), (seed, zlib.crc32(str(who).encode()))
+        frozen = {p.name: values[p.name] for p in model.observer.frozen_parameters(own)}
+        jobs.append(Job(model.observer, own, method, seeds, [], frozen))
+    return jobs
+
+
+def describe_fit(model: Model, trials: pd.DataFrame, method: Method, seed: int) -> Run:
+    settings = {"optimizer": method.optimizer, "starts": method.starts}
+    return Run.describe("fit", model, trials, method.numerics, seed, **settings)
 
 
 def assemble(
     model: Model, trials: pd.DataFrame, method: Method, seed: int, estimates: list[Estimate]
 ) -> Fit:
     """`estimates` are in the order in which participants first appear."""
-    settings = {"optimizer": method.optimizer, "starts": method.starts}
-    run = Run.describe("fit", model, trials, method.numerics, seed, **settings)
+    run = describe_fit(model, trials, method, seed)
     rows, values = [], []
     for who, estimate in zip(trials["participant"].unique(), estimates, strict=True):
         rows.append({"model": model.name, "tasks": run.tasks, "participant": who, **estimate.row})

@@ -77,7 +77,7 @@ def collapse(
         store(mass, at, load(mass, at) + _LEAST_MASS)
         store(estimate, at, load(own, at % length))
     blobs = empty(SOFT_ROWS * cells).reshape(1, SOFT_ROWS, cells)
-    floored = settings.published != 0
+    floored = settings.fixed_grid != 0
     moments = fill_blobs(blobs[0], mass, estimate, cells, settings.blur, motor, floored)
     lines = Lines(blobs, zeros_like(blobs), line * length)
     return Collapsed(lines, weights, blurred, chance, mass, estimate, moments)
@@ -100,7 +100,7 @@ def collapse_pullback(
     d_mass, d_estimate = zeros(cells), zeros(cells)
     d_motor = fill_blobs_pullback(
         lines.blobs[0], moments, lines.d_blobs[0], mass, estimate, cells, settings.blur, motor,
-        settings.published != 0, d_mass, d_estimate,
+        settings.fixed_grid != 0, d_mass, d_estimate,
     )  # fmt: skip
     for at in range(0, cells, WIDTH):
         add_to(d_own, at % length, load(d_estimate, at))

@@ -42,7 +42,7 @@ def _sources(
 ) -> Sources:
     bisensory = present(group, VISION) and present(group, SOUND)
     if settings.published:
-        return published_sources(bisensory, settings.edge, knots)
+        return published_sources(bisensory, settings.flexible != 0, settings.edge, knots)
     precision, reach = np.zeros(len(knots)), 0.0
     for modality in range(2):
         if present(group, modality):
@@ -50,6 +50,9 @@ def _sources(
             noise = tables.noise[modality]
             for k in range(len(knots)):
                 precision[k] += (alpha * beta * noise[k]) ** -2
+            for k in range(len(knots) - 1 if settings.relief else 0):
+                rise = 2 * (noise[k + 1] - noise[k]) / (noise[k + 1] + noise[k])
+                precision[k] += (settings.relief * rise / (knots[k + 1] - knots[k])) ** 2
             reach = max(reach, tables.scalars[GAIN + modality] * settings.edge)
     count = source_count(geometry, precision, tables.log_prior, reach, settings.source_density)
     return graded_sources(count, settings.edge, knots)
@@ -64,7 +67,7 @@ def _prior_mass(sources: Sources, log_prior: Floats, renormalise: bool) -> Float
         peak = max(peak, log_mass[n])
     if renormalise:
         for n in range(len(log_mass)):
-            mass += math.exp(max(log_mass[n] - peak, -LOG_LIMIT))
+            mass += sources.moments[-2, n] * math.exp(max(log_mass[n] - peak, -LOG_LIMIT))
         shift = peak + math.log(mass)
         for n in range(len(log_mass)):
             log_mass[n] -= shift
@@ -78,14 +81,17 @@ def _prior_mass_pullback(
     if renormalise:
         d_shift = d_log_mass.sum()
         for n in range(len(log_mass)):
-            d_log_mass[n] -= d_shift * math.exp(max(log_mass[n], -LOG_LIMIT))
+            share = sources.moments[-2, n] * math.exp(max(log_mass[n], -LOG_LIMIT))
+            d_log_mass[n] -= d_shift * share
     interpolate_pullback(sources, d_log_mass, d_log_prior)
 
 
 @kernel
 def _settings(o: Floats, coarsening: float) -> Settings:
-    visual, auditory = coarsening * o[4], coarsening * o[5]
-    return Settings(o[0], o[1], o[2], o[3], visual, auditory, o[6], o[7], o[8], o[9])
+    alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
+    return Settings(
+        o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12]
+    )
 
 
 @inlined
@@ -93,7 +99,9 @@ def _can_coarsen(group: Integers, settings: Settings) -> bool:
     """Whether a grid that is too large can spread out, without blobs wider than the noise."""
     judges_only = group[TRIALS + SAME] == group[TRIALS]
     step = settings.visual_step / (settings.judgement_refinement if judges_only else 1.0)
-    return bool(not settings.published and _COARSENING * step < 1.2)
+    if not (present(group, VISION) and present(group, SOUND)):
+        step = settings.unisensory_step
+    return bool(not settings.fixed_grid and _COARSENING * step < 1.2)
 
 
 @entry_point
@@ -123,7 +131,7 @@ def log_likelihood(
     )
     d_scalars, d_log_prior = np.zeros(scalars.shape), np.zeros(log_prior.shape)
     d_visual, d_auditory = np.zeros(visual_noise.shape), np.zeros(auditory_noise.shape)
-    renormalise, geometry = not settings.published, np.empty((0, 0))
+    renormalise, geometry = not settings.published or settings.flexible != 0, np.empty((0, 0))
     for index in range(len(groups)):
         group = groups[index]
         u = group[UNIT]

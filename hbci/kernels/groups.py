@@ -104,6 +104,8 @@ def score_unisensory(
         modality, bisensory, group, points[modality], tables, sources, log_mass, _reach(depth),
         settings,
     )  # fmt: skip
+    if sensed.too_large:
+        return math.nan, np.empty(0)
     estimate, motor, blur = sensed.posterior.mean, tables.scalars[MOTOR], settings.blur
     count = len(estimate)
     blobs, d_blobs = np.empty((1, SOFT_ROWS, count)), np.zeros((1, SOFT_ROWS, count))
@@ -161,7 +163,7 @@ def score_bisensory(
     ]
     visual, auditory = senses[VISION].posterior, senses[SOUND].posterior
     rows, columns = len(visual.mean), len(auditory.mean)
-    if rows * columns > MOST_PAIRS:
+    if rows * columns > MOST_PAIRS or senses[VISION].too_large or senses[SOUND].too_large:
         return math.nan, np.empty(0)
     perceived, sd = auditory.likelihoods.measurement, senses[SOUND].source_sd
     sound = likelihoods(perceived, sources.location, sd, np.zeros(count))

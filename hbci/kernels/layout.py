@@ -32,7 +32,7 @@ class Settings(NamedTuple):
 
     strategy: float
     edge: float  # sources lie within ±edge
-    published: float  # 1 for the fixed grids and floors of Liu et al. (2026)
+    published: float  # 1 for the source nodes and noise floors of Liu et al. (2026)
     unisensory_step: float  # node spacings, in sensory SDs
     visual_step: float
     auditory_step: float
@@ -40,3 +40,6 @@ class Settings(NamedTuple):
     blur: float  # variance of a node's blob, in squared node spacings
     depth: float  # terms this far below the uniform density, in logs, are left out
     source_density: float  # source nodes per posterior SD
+    fixed_grid: float  # 1 for their measurement nodes and motor floor too
+    flexible: float  # 1 for a prior that they treat as semiparametric
+    relief: float  # source nodes for each unit that the log of the noise rises

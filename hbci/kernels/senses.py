@@ -27,6 +27,7 @@ from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
 _TYPICAL_SHARE = 0.4
 _PROBE_SPACING = 0.5  # in typical SDs
 _BEND_WEIGHT = 100.0
+_MOST_TERMS = 40_000_000  # about 0.6 GB of tables
 
 
 class Tables(NamedTuple):
@@ -48,6 +49,7 @@ class Sense(NamedTuple):
     weights: Weights
     posterior: Posterior
     probe: Posterior
+    too_large: bool  # in which case the rest is a placeholder
 
 
 @inlined
@@ -113,6 +115,15 @@ def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
 
 
 @kernel
+def _terms(grid: Grid, sources: int) -> int:
+    """The size of the tables that a grid leads to."""
+    count = grid.nodes.shape[1] * sources
+    for n in range(len(grid.first)):
+        count += grid.stop[n] - grid.first[n]
+    return int(count)
+
+
+@kernel
 def sense(
     modality: int,
     bisensory: bool,
@@ -139,7 +150,7 @@ def sense(
     for k in range(WIDTH):
         probes[k] = _PROBE_SPACING * (k + 1) * alpha * beta / inverse
     probe = posterior(probes, sources, source_sd, log_mass)
-    if settings.published:
+    if settings.fixed_grid:
         grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
     else:
         step = settings.auditory_step if modality == SOUND else settings.visual_step
@@ -153,6 +164,9 @@ def sense(
         notch = noise[0] * inverse
         notch = 1.0 if abs(notch - 1) < 1e-13 else notch
         grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
+    too_large = _terms(grid, len(log_mass)) > _MOST_TERMS
+    if too_large:
+        grid = adaptive_grid(stimuli, stimulus_sd, 1e9, 1.0, 1.0, settings.blur, reach)
 
     perceived = np.empty(grid.nodes.shape[1])
     for i in range(len(perceived)):
@@ -161,7 +175,7 @@ def sense(
     inferred = posterior(perceived, sources, source_sd, log_mass)
     return Sense(
         modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred,
-        probe,
+        probe, too_large,
     )  # fmt: skip
 
 
@@ -179,9 +193,8 @@ def sense_pullback(
     d_tables: Tables,
     d_log_mass: Floats,
 ) -> None:
-    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights, _, probe = (
-        sensed
-    )
+    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights = sensed[:8]
+    probe = sensed.probe
     noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
     d_noise, d_scalars = d_tables.noise[modality], d_tables.scalars
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
@@ -192,7 +205,7 @@ def sense_pullback(
         d_nodes[MEASUREMENT, i] += gain * d_perceived[i]
         d_scalars[GAIN + modality] += grid.nodes[MEASUREMENT, i] * d_perceived[i]
     d_width = 0.0
-    if not settings.published:
+    if not settings.fixed_grid:
         d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
         d_noise[0] += d_notch / noise[0]

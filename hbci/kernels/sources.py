@@ -13,7 +13,7 @@ _CENTRE_SHARE = 0.25
 # ...and towards the prior's cut at the edge over this many nodes.
 _EDGE_NODES = 2.5
 _FEWEST, _MOST = 32, 4096
-_PUBLISHED_UNISENSORY, _PUBLISHED_BISENSORY = 201, 200
+_PUBLISHED_COUNT = 201
 
 
 class Sources(NamedTuple):
@@ -72,16 +72,16 @@ def interpolate_pullback(sources: Sources, d_values: Floats, d_table: Floats) ->
 
 
 @kernel
-def published_sources(bisensory: bool, edge: float, knots: Floats) -> Sources:
-    """Midpoints. Bisensory means, but not evidences, give the two end nodes half weight."""
-    count = _PUBLISHED_BISENSORY if bisensory else _PUBLISHED_UNISENSORY
+def published_sources(bisensory: bool, flexible: bool, edge: float, knots: Floats) -> Sources:
+    """Midpoints. Some means, but no evidences, give the two end nodes half weight."""
+    count = _PUBLISHED_COUNT - (bisensory and not flexible)
     location = np.zeros(padded(count))
     log_weight = np.full(len(location), NEVER)
     moments = np.ones((3, len(location)))
     for n in range(count):
         location[n] = (n + 0.5) * 2 * edge / count - edge
         log_weight[n] = math.log(2 * edge / count)
-        moments[1, n] = 0.5 if bisensory and n in (0, count - 1) else 1.0
+        moments[1, n] = 0.5 if (bisensory or flexible) and n in (0, count - 1) else 1.0
         moments[2, n] = moments[1, n] * location[n]
     return _with_interpolation(location, log_weight, moments, knots)
 

@@ -84,7 +84,7 @@ def reports(
     settings: Settings,
 ) -> Reports:
     """Apply the strategy to the fused mean and to each sense's own mean, `seen` and `heard`."""
-    strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
+    strategy, blur, floored = settings.strategy, settings.blur, settings.fixed_grid != 0
     cells, columns = len(log_odds), len(heard)
     tables = 0 if not locates else 1 if strategy == MATCHING else 2 if strategy == AVERAGING else 3
     margin, weights, estimates = (
@@ -149,7 +149,7 @@ def reports_pullback(
 ) -> tuple[Floats, Floats, float]:
     """The adjoints of the log odds, the fused mean and the motor SD. Adds to `d_alone`."""
     (seen, heard), (d_seen, d_heard) = alone, d_alone
-    strategy, blur, floored = settings.strategy, settings.blur, settings.published != 0
+    strategy, blur, floored = settings.strategy, settings.blur, settings.fixed_grid != 0
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
     d_margin, d_moments = zeros(cells), zeros_like(moments)

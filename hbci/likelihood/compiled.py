@@ -3,7 +3,9 @@
 They are compiled apart from the kernel: linking that into a graph takes longer than a fit.
 """
 
-from functools import cache
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +28,21 @@ class Curves(NamedTuple):
     log_guess: Floats
 
 
+_COMPILING = threading.Lock()
+
+
+def _once(build: Callable[[Shapes], Any]) -> Callable[[Shapes], Any]:
+    """Cache a compilation. An executor may have threads, and PyTensor cannot be shared by them."""
+
+    @cache
+    @wraps(build)
+    def locked(shapes: Shapes) -> Any:
+        with _COMPILING:
+            return build(shapes)
+
+    return locked
+
+
 def _compile(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
     # The bare compiled function keeps no state between calls, so threads can share it.
     return pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
@@ -40,13 +57,13 @@ def _symbolic(shapes: Shapes) -> tuple[list[Tensor], list[Tensor]]:
     return [theta, response, *design], tabulate(shapes, theta, response, design)
 
 
-@cache
+@_once
 def compiled_tables(shapes: Shapes) -> Any:
     """`tabulate`, as a function of theta, the responses and the fields of a design."""
     return _compile(*_symbolic(shapes))
 
 
-@cache
+@_once
 def compiled_pullback(shapes: Shapes) -> Any:
     """The adjoint of theta, from the arguments of `compiled_tables` and the tables' adjoints."""
     inputs, tables = _symbolic(shapes)
@@ -55,7 +72,7 @@ def compiled_pullback(shapes: Shapes) -> Any:
     return _compile([*inputs, *adjoints], [d_theta])
 
 
-@cache
+@_once
 def compiled_curves(shapes: Shapes) -> Any:
     """The fields of `Curves`, from theta, the edge, and locations for noise, prior and guess."""
     theta, edge = pt.dmatrix(), pt.dvector()

@@ -46,7 +46,7 @@ def arrange(
     unit: NDArray[np.int64],
     numerics: Numerics,
 ) -> Design:
-    knots = numerics.knots(observer.edge)
+    knots = numerics.knots(observer)
     stimuli = trials[[f"s_{modality}" for modality in MODALITIES]].to_numpy(float)
     present = ~np.isnan(stimuli)
     stimuli = np.nan_to_num(stimuli)
@@ -55,11 +55,11 @@ def arrange(
     # The observer is symmetric, so mirroring trials to one side nearly halves the grid. The
     # published grids depend on each task's own range of stimuli, so there trials stay as they are.
     sign = np.ones(len(trials), np.int64)
-    if not numerics.published:
+    if not numerics.fixed_grid:
         sign[np.where(stimuli[:, 0] != 0, stimuli[:, 0], stimuli[:, 1]) < 0] = -1
     stimuli = stimuli * sign[:, None]
     # A hard threshold needs a finer grid than location reports can afford.
-    apart = numerics.published | ((report == layout.SAME) & (observer.strategy != "PM"))
+    apart = numerics.fixed_grid | ((report == layout.SAME) & (observer.strategy != "PM"))
     keys = np.column_stack([unit, present, level, (1 + report) * apart])
 
     # Judgements share work by auditory stimulus; location reports share cache by visual one.
@@ -79,7 +79,7 @@ def arrange(
             own, column = points[m][unit[rows[0]]], layout.STIMULI + 2 * m
             group[column : column + 2] = len(own), len(own) + len(distinct)
             own.extend(distinct)
-    settings = numerics.settings(observer.strategy, observer.edge)
+    settings = numerics.settings(observer)
     located = (report != layout.SAME).astype(np.int64)
     visual, auditory = map(_padded, points)
     return Design(knots, unit, located, visual, auditory, groups, table, settings)

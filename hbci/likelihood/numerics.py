@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hbci.errors import choose
 from hbci.kernels import layout
+from hbci.observer.observer import Observer
 
 _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.MATCHING}
 # Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
@@ -16,13 +17,18 @@ _STEPS = {"MS": (0.3, 0.22), "MA": (0.3, 0.22), "PM": (0.37, 0.31)}
 _UNISENSORY_STEP = 0.12
 # The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
 _THRESHOLD_REFINEMENT = 2.4
+# Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
+_SPLINE_STEPS = _STEPS | {"PM": (0.3, 0.25)}
+_SPLINE_KNOTS, _SPLINE_SOURCES, _SPLINE_RELIEF = 2.5, 1.5, 2.0
 
 
 @dataclass(frozen=True)
 class Numerics:
     """`accurate` grids follow the parameters, and `refinement` divides their spacings.
 
-    `published` grids are those behind the numbers of Liu et al. (2026).
+    `published` grids are those behind the numbers of Liu et al. (2026). With a `refinement` other
+    than 1 they keep their source nodes but have accurate measurement nodes, which makes a smooth
+    and quick stand-in for optimisers.
     """
 
     name: str = "accurate"
@@ -38,30 +44,44 @@ class Numerics:
     def published(self) -> bool:
         return self.name == "published"
 
-    def knots(self, edge: float) -> NDArray[np.float64]:
+    @property
+    def fixed_grid(self) -> bool:
+        return self.published and self.refinement == 1
+
+    def knots(self, observer: Observer) -> NDArray[np.float64]:
         """The eccentricities at which noise and prior are tabulated."""
+        edge = observer.edge
         if self.published:
             midpoints = [(np.arange(n) + 0.5) * 2 * edge / n - edge for n in (200, 201)]
             return np.unique(np.abs(np.concatenate(midpoints)).round(13))
         # Evenly spaced in logs, from the narrowest notch that the bounds allow to the edge.
         finest = 1e-4 * edge
-        count = math.ceil(256 * max(self.refinement, 1))
+        count = math.ceil(256 * max(self.refinement, 1) * _SPLINE_KNOTS**observer.has_splines)
         return finest * np.sinh(np.linspace(0, math.asinh(edge / finest), count))
 
-    def settings(self, strategy: str | None, edge: float) -> NDArray[np.float64]:
-        visual, auditory = _STEPS[strategy or "PM"]
+    def settings(self, observer: Observer) -> NDArray[np.float64]:
+        strategy, splines = observer.strategy, observer.has_splines
+        visual, auditory = (_SPLINE_STEPS if splines else _STEPS)[strategy or "PM"]
+        threshold = 1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT
+        # A grid that is coarse on purpose also gives up the details that only accuracy needs.
+        care = min(self.refinement, 1)
+        if care < 1:
+            visual, auditory = _STEPS["PM"]
         return np.array(
             layout.Settings(
                 strategy=_STRATEGY_CODES[strategy or "PM"],
-                edge=edge,
+                edge=observer.edge,
                 published=self.published,
                 unisensory_step=_UNISENSORY_STEP / self.refinement,
                 visual_step=visual / self.refinement,
                 auditory_step=auditory / self.refinement,
-                judgement_refinement=1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT,
-                blur=0.0 if self.published else 1 / 3,
-                depth=32.0 if self.published else 19.0,
-                source_density=max(self.refinement, 1),
+                judgement_refinement=threshold**care,
+                blur=0.0 if self.fixed_grid else 1 / 3,
+                depth=32.0 if self.fixed_grid else 11 + 8 * care,
+                source_density=max(self.refinement * _SPLINE_SOURCES**splines, 1),
+                fixed_grid=self.fixed_grid,
+                flexible=observer.families[2].flexible,
+                relief=_SPLINE_RELIEF * splines * care,
             ),
             float,
         )

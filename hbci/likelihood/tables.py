@@ -31,7 +31,10 @@ class Slots:
     def __init__(self, observer: Observer, trials: pd.DataFrame) -> None:
         self.observer = observer
         self.levels = reliability_levels(trials)
-        self.free = observer.free_parameters(trials)
+        self.free, self.frozen = (
+            observer.free_parameters(trials),
+            observer.frozen_parameters(trials),
+        )
         shapes = {p.name: p.typical for family in observer.families for p in family.parameters}
         self.names = [*shapes, *_SCALARS, *(f"alpha_{level}" for level in self.levels)]
         values = {**shapes, **observer.fixed}
@@ -47,7 +50,7 @@ class Slots:
     def from_mapping(self, params: Mapping[str, float]) -> NDArray[np.float64]:
         """One row of `theta`. Values beyond the free ones are used too, if the model has them."""
         params = dict(params.items())
-        self.observer.check_values(params, self.free)
+        self.observer.check_values(params, self.frozen + self.free)
         pairs = zip(self.names, self.defaults, strict=True)
         return np.array([[params.get(name or "", default) for name, default in pairs]], float)
 

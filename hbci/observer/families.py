@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pytensor.tensor as pt
 
-from hbci.observer.parameters import POSITIVE, PROBABILITY, Parameter, Prior
+from hbci.observer.parameters import GAMMA, POSITIVE, PROBABILITY, Parameter, Prior
 
 type Tensor = Any
 
@@ -20,21 +20,45 @@ class Family:
     the log density of a guess; that one takes the edge of the response range after `s`.
 
     `modes` are rough values, one set for each distinct shape that may fit the same data. Fits
-    and samplers search from all of them. A noise family's first parameter is its SD at zero.
+    and samplers search from all of them. A noise family's first parameter is its SD at zero, or
+    the log of that. A `flexible` prior need not integrate to one. `nests` gives, for each simpler
+    family, the values that turn this one into it.
     """
 
     name: str
     expression: Callable[..., Tensor]
     parameters: tuple[Parameter, ...]
     modes: tuple[Mapping[str, float], ...] = ({},)
+    flexible: bool = False
+    nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def for_modality(self, modality: str) -> "Family":
         """With the modality appended to each parameter's name."""
-        return replace(
-            self,
-            parameters=tuple(replace(p, name=f"{p.name}_{modality}") for p in self.parameters),
-            modes=tuple({f"{k}_{modality}": v for k, v in mode.items()} for mode in self.modes),
+
+        def own(name: str) -> str:
+            stem, bracket, index = name.partition("[")
+            return f"{stem}_{modality}{bracket}{index}"
+
+        parameters = (
+            replace(p, name=own(p.name), follows=p.follows and own(p.follows))
+            for p in self.parameters
         )
+        modes = ({own(name): value for name, value in mode.items()} for mode in self.modes)
+        nests = {key: {own(k): v for k, v in at.items()} for key, at in self.nests.items()}
+        return replace(self, parameters=tuple(parameters), modes=tuple(modes), nests=nests)
+
+    def tempered(self) -> "Family":
+        """This prior raised to the power `gamma`."""
+        expression, parameters = _Tempered(self.expression), (*self.parameters, GAMMA)
+        return replace(self, expression=expression, parameters=parameters, flexible=True)
+
+
+@dataclass(frozen=True)
+class _Tempered:
+    log_density: Callable[..., Tensor]
+
+    def __call__(self, s: Tensor, *parameters: Tensor) -> Tensor:
+        return parameters[-1] * self.log_density(s, *parameters[:-1])
 
 
 def _constant(s: Tensor, sigma0: Tensor) -> Tensor:
@@ -94,6 +118,7 @@ NOISES = _by_name(
         ),
         # A slope, a bowl and a notch.
         ({"k1": 3.0, "k2": 0.03}, {"k1": 1.2, "k2": 0.4}, {"k1": 1.0, "k2": 4.0}),
+        nests={"Const": {"k1": 0.0}},
     ),
 )
 
@@ -108,6 +133,7 @@ PRIORS = _by_name(
             {"sigma_s": 2.5, "sigma_delta": 8.0, "omega": 0.4},
             {"sigma_s": 6.0, "sigma_delta": 12.0, "omega": 0.1},
         ),
+        nests={"SingleGaussian": {"omega": 0.0}},
     ),
     Family(
         "GaussianLaplace",
@@ -120,6 +146,7 @@ PRIORS = _by_name(
             {"sigma_s": 2.5, "b": 7.0, "omega": 0.5},
             {"sigma_s": 10.0, "b": 2.5, "omega": 0.7},
         ),
+        nests={"SingleGaussian": {"omega": 0.0}},
     ),
 )
 
@@ -130,6 +157,7 @@ LAPSES = _by_name(
         _gaussian_guess,
         (Parameter("sigma_lapse", 1, 90, Prior(4, 60), POSITIVE),),
         ({"sigma_lapse": 20.0}, {"sigma_lapse": 4.0}),
+        nests={"UniformLapse": {"sigma_lapse": 90.0}},  # nearly
     ),
 )
 

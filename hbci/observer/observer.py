@@ -18,6 +18,7 @@ from hbci.trials.selection import coded_responses
 from hbci.trials.tasks import BISENSORY, LOCALISATION, MODALITIES, presenting
 
 _ORDERED_LEVELS = ("high", "med", "medium", "low")
+EDGE = 45.0
 MOST_LEVELS = 50
 # Motor noise carries a response a little past the range. Liu et al. (2026) recorded 46.1 in ±45.
 _OVERSHOOT = 1.1
@@ -35,7 +36,8 @@ class Observer:
     fixed: Mapping[str, float] = field(default_factory=dict)
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     priors: Mapping[str, Prior] = field(default_factory=dict)
-    edge: float = 45.0  # sources and responses lie within ±edge
+    lifted: bool = False  # its noise and prior are frozen, at values fitted to other trials
+    edge: float = EDGE  # sources and responses lie within ±edge
 
     def __post_init__(self) -> None:
         for name in [*self.bounds, *self.priors]:
@@ -46,13 +48,19 @@ class Observer:
     @cached_property
     def families(self) -> tuple[Family, Family, Family, Family]:
         """Visual noise, auditory noise, prior and lapse."""
-        return self.noise.for_modality("V"), self.noise.for_modality("A"), self.prior, self.lapse
+        prior = self.prior.tempered() if self.lifted else self.prior
+        return self.noise.for_modality("V"), self.noise.for_modality("A"), prior, self.lapse
+
+    @property
+    def has_splines(self) -> bool:
+        return self.noise.flexible or self.prior.flexible
 
     @cached_property
     def _defaults(self) -> dict[str, Parameter]:
         shapes = [p for family in self.families for p in family.parameters]
         others = common.LAPSE, common.MOTOR, common.RECALIBRATION, common.P_SAME
-        return {p.name: p for p in (*shapes, *others, *map(common.attention, MODALITIES))}
+        attention = (common.attention(modality, self.lifted) for modality in MODALITIES)
+        return {p.name: p for p in (*shapes, *others, *attention)}
 
     def parameter(self, name: str, ordered: bool = True) -> Parameter:
         """A parameter with the user's bounds and prior, whether or not any trials inform it."""
@@ -90,7 +98,18 @@ class Observer:
                 raise InputError(f"The model sets {name}, but the levels are {', '.join(levels)}.")
 
     def free_parameters(self, trials: pd.DataFrame) -> list[Parameter]:
-        """The parameters that are not fixed and that these trials can inform."""
+        """The parameters that are neither fixed nor frozen, and that these trials can inform."""
+        return [p for p in self._informed(trials) if not self._freezes(p)]
+
+    def frozen_parameters(self, trials: pd.DataFrame) -> list[Parameter]:
+        """The shapes that a lifted observer needs for these trials."""
+        return [p for p in self._informed(trials) if self._freezes(p)]
+
+    def _freezes(self, parameter: Parameter) -> bool:
+        shapes = (p.name for family in (*self.families[:2], self.prior) for p in family.parameters)
+        return self.lifted and parameter.name in shapes
+
+    def _informed(self, trials: pd.DataFrame) -> list[Parameter]:
         tasks = set(trials["task"])
         visual, auditory, prior, lapse = ([p.name for p in f.parameters] for f in self.families)
         names = [
@@ -122,6 +141,17 @@ class Observer:
                     design = wider
                     names.append(name)
         return names
+
+    def embedding(self, other: "Observer") -> dict[str, float] | None:
+        """The values that, with `other`'s estimates, make this observer act as `other` does."""
+        values = dict(other.fixed)
+        for own, theirs in zip(self.families, other.families, strict=True):
+            if own.expression != theirs.expression:
+                if theirs.name not in own.nests:
+                    return None
+                values |= own.nests[theirs.name]
+        alike = (self.strategy, self.lifted) == (other.strategy, other.lifted)
+        return values if alike and self.fixed.items() <= values.items() else None
 
     def check_values(self, params: Mapping[str, float], needed: list[Parameter]) -> None:
         """Refuse values that are missing, unknown, impossible or at odds with the fixed ones."""

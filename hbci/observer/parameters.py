@@ -39,6 +39,8 @@ class Parameter:
     prior: Prior
     # The values that make sense at all, which users' bounds and fixed values must respect.
     domain: tuple[float, float] = (0.0, 1e5)
+    logarithmic: bool = False  # it is a log already, so optimisers take it as it is
+    follows: str | None = None  # a parameter whose group median is correlated with this one's
 
     def __post_init__(self) -> None:
         if not self.lower < self.prior.low < self.prior.high < self.upper:
@@ -89,11 +91,13 @@ LAPSE = Parameter("lapse", 0, 1, Prior(0.001, 0.1), PROBABILITY)
 MOTOR = Parameter("sigma_motor", 0.25, 2, Prior(0.27, 1.5), POSITIVE)
 RECALIBRATION = Parameter("rho_A", 1 / 3, 3, Prior(0.6, 2.2), POSITIVE)
 P_SAME = Parameter("p_same", 0, 1, Prior(0.1, 0.95), PROBABILITY)
+GAMMA = Parameter("gamma", 0.1, 10, Prior(0.5, 2), POSITIVE)
 
 
-def attention(modality: str) -> Parameter:
+def attention(modality: str, lifted: bool) -> Parameter:
     """The factor on a sense's noise when both senses are stimulated."""
-    return Parameter(f"beta_{modality}", 0.7, 3, Prior(0.85, 2.3), POSITIVE)
+    lower, upper = (0.5, 5) if lifted else (0.7, 3)
+    return Parameter(f"beta_{modality}", lower, upper, Prior(0.85, 2.3), POSITIVE)
 
 
 def reliability(level: str, ordered: bool) -> Parameter:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
@@ -10,14 +11,17 @@ import msgspec
 
 from hbci.errors import InputError, choose
 from hbci.observer.families import LAPSES, NOISES, PRIORS, STRATEGIES
-from hbci.observer.observer import Observer
+from hbci.observer.observer import EDGE, Observer
 from hbci.observer.parameters import Prior
+from hbci.observer.splines import PIVOTS, SEMIPARAMETRIC, checked_pivots, spline_noise, spline_prior
 
 _NAME = re.compile(
-    r"(?P<noise>[a-z]+)-(?P<prior>[a-z]+)(-(?P<strategy>[a-z]+))?"
+    r"(?P<lifted>lifted)?(semiparam(etric)?(?!-(semi|single|two|gauss))|"
+    r"(?P<noise>[a-z]+)-(?P<prior>[a-z]+))(-(?P<strategy>[a-z]+))?"
     r"(_(?P<over>\d+(\.\d+)?)(/(?P<under>[1-9]\d*))?)?(\+(?P<lapse>[a-z]+))?",
     re.IGNORECASE | re.ASCII,
 )
+_NOISE_NAMES, _PRIOR_NAMES = [*NOISES, SEMIPARAMETRIC], [*PRIORS, SEMIPARAMETRIC]
 _MOST_BYTES = 1_000_000
 
 
@@ -38,6 +42,8 @@ class Specification(msgspec.Struct, forbid_unknown_fields=True):
     strategy: str | None = None
     lapse: str = "UniformLapse"
     name: str = ""
+    pivots: tuple[float, ...] | None = None
+    lifted: bool = False
     fixed: dict[str, float] = {}
     bounds: dict[str, tuple[float, float]] = {}
     priors: dict[str, PriorFields] = {}
@@ -45,20 +51,36 @@ class Specification(msgspec.Struct, forbid_unknown_fields=True):
     formulas: list[str] = []
 
     def observer(self) -> Observer:
-        noise = choose("noise family", self.noise, NOISES)
-        prior = choose("prior family", self.prior, PRIORS)
+        noise = choose("noise family", self.noise, _NOISE_NAMES)
+        prior = choose("prior family", self.prior, _PRIOR_NAMES)
         lapse = choose("lapse family", self.lapse, LAPSES)
         strategy = None if self.strategy is None else choose("strategy", self.strategy, STRATEGIES)
-        name = self.name or "-".join(filter(None, [noise, prior, strategy])) + (
-            "" if lapse == "UniformLapse" else f"+{lapse}"
+        if self.pivots is not None and SEMIPARAMETRIC not in (noise, prior):
+            raise InputError(f"Only {SEMIPARAMETRIC} noise and priors have pivots.")
+        pivots = PIVOTS if self.pivots is None else checked_pivots(self.pivots, EDGE)
+        suffix = "" if lapse == "UniformLapse" else f"+{lapse}"
+        plain = Observer(
+            self.name or _stem(noise, prior, strategy, self.lifted) + suffix,
+            NOISES.get(noise) or spline_noise(pivots),
+            PRIORS.get(prior) or spline_prior(pivots),
+            LAPSES[lapse],
+            strategy,
+            self.fixed,
+            self.bounds,
+            lifted=self.lifted,
         )
-        parts = name, NOISES[noise], PRIORS[prior], LAPSES[lapse], strategy, self.fixed, self.bounds
-        plain = Observer(*parts)
         priors = {
             key: Prior(**vars(plain.parameter(key).prior) | msgspec.to_builtins(fields))
             for key, fields in self.priors.items()
         }
-        return Observer(*parts, priors)
+        return replace(plain, priors=priors)
+
+
+def _stem(noise: str, prior: str, strategy: str | None, lifted: bool) -> str:
+    shapes = f"{noise}-{prior}"
+    if noise == prior == SEMIPARAMETRIC:
+        shapes = "Semiparam" if lifted else SEMIPARAMETRIC
+    return "Lifted" * lifted + shapes + (f"-{strategy}" if strategy else "")
 
 
 def specify(source: str | Path | None, keywords: dict[str, Any]) -> Specification:
@@ -67,6 +89,8 @@ def specify(source: str | Path | None, keywords: dict[str, Any]) -> Specificatio
     for key, value in keywords.items():
         merges = isinstance(value, dict) and isinstance(fields.get(key), dict)
         fields[key] = fields[key] | value if merges else value
+    if keywords.get("lifted") and "name" in fields and "name" not in keywords:
+        fields["name"] = "Lifted" + str(fields["name"]).removeprefix("Lifted")
     try:
         # `item` turns NumPy's numbers into Python's.
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=_item), Specification)
@@ -110,15 +134,15 @@ def _parse_name(name: str) -> dict[str, Any]:
         raise InputError(
             "Give a .toml file, or a name such as Exp-GaussianLaplace-PM: a noise family "
             f"({', '.join(NOISES)}), a prior ({', '.join(PRIORS)}) and, for bisensory trials, a "
-            f"strategy ({', '.join(STRATEGIES)})."
+            f"strategy ({', '.join(STRATEGIES)}). {SEMIPARAMETRIC} can stand for either or both."
         )
     fields: dict[str, Any] = {
-        "noise": choose("noise family", match["noise"], NOISES),
-        "prior": choose("prior family", match["prior"], PRIORS),
+        "noise": choose("noise family", match["noise"] or SEMIPARAMETRIC, _NOISE_NAMES),
+        "prior": choose("prior family", match["prior"] or SEMIPARAMETRIC, _PRIOR_NAMES),
+        "strategy": match["strategy"] and choose("strategy", match["strategy"], STRATEGIES),
+        "lifted": bool(match["lifted"]),
     }
-    if match["strategy"]:
-        fields["strategy"] = choose("strategy", match["strategy"], STRATEGIES)
-    fields["name"] = "-".join(fields.values())
+    fields["name"] = _stem(**fields)
     if match["over"]:
         fields["fixed"] = {"rho_A": float(match["over"]) / float(match["under"] or 1)}
         fields["name"] += "_" + "/".join(filter(None, [match["over"], match["under"]]))

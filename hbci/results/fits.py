@@ -13,7 +13,7 @@ from hbci.results.run import Run
 from hbci.trials.reading import read_trials
 from hbci.trials.selection import data_hash
 
-_TEXT = ("model", "tasks", "participant", "parameter", "on_bound", "reference_level")
+TEXT_COLUMNS = ("model", "tasks", "participant", "parameter", "on_bound", "reference_level")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,7 +56,7 @@ class Fit:
         if data_hash(trials) != run.data_hash:
             raise InputError(f"{folder / 'fitted_trials.csv'} has changed since it was fitted.")
         summary, parameters = (
-            read_table(folder / name, _TEXT.__contains__).astype(
+            read_table(folder / name, TEXT_COLUMNS.__contains__).astype(
                 {"participant": trials["participant"].dtype}
             )
             for name in ("fits.csv", "parameters.csv")

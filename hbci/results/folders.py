@@ -13,8 +13,11 @@ from hbci.results.run import Run
 
 type Location = str | os.PathLike[str]
 
-RUN_FILE, UNFINISHED = "run.json", "unfinished"
-_RESULT_FILES = (RUN_FILE, "fits.csv", "parameters.csv", "fitted_trials.csv", "posterior.nc")
+RUN_FILE, UNFINISHED, FINISHED_FITS = "run.json", "unfinished", "finished_fits"
+_RESULT_FILES = (
+    RUN_FILE, "fits.csv", "parameters.csv", "fitted_trials.csv", "posterior.nc", "recovery.csv",
+    "recovered_parameters.csv",
+)  # fmt: skip
 # A spreadsheet would run a cell that starts with one of these. An apostrophe makes it text.
 _ACTIVE = re.compile(r"[=+\-@\t\r']")
 
@@ -32,6 +35,14 @@ def claim(folder: Location, overwrite: bool) -> Path:
     return path
 
 
+def claim_again(folder: Location, run: Run, overwrite: bool) -> bool:
+    """As `claim`, but a result may replace itself. Returns whether `write_result` may overwrite."""
+    record = Path(folder) / RUN_FILE
+    overwrite |= record.is_file() and record.read_bytes() == run.to_json().encode()
+    claim(folder, overwrite)
+    return overwrite
+
+
 def write_result(
     folder: Location, run: Run, writers: Mapping[str, Callable[[Path], object]], overwrite: bool
 ) -> None:
@@ -42,7 +53,7 @@ def write_result(
         staging = Path(name)
         for file, write in writers.items():
             write(staging / file)
-        (staging / RUN_FILE).write_text(run.to_json(), encoding="utf-8")
+        (staging / RUN_FILE).write_bytes(run.to_json().encode())
         for file in _RESULT_FILES:
             (path / file).unlink(missing_ok=True)
         for file in [*writers, RUN_FILE]:

@@ -1,38 +1,45 @@
-"""Saving and opening either kind of result."""
+"""Saving and opening any kind of result."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from hbci.errors import InputError
 from hbci.results.fits import Fit
-from hbci.results.folders import RUN_FILE, UNFINISHED, Location, write_result
+from hbci.results.folders import FINISHED_FITS, RUN_FILE, UNFINISHED, Location, write_result
 from hbci.results.posteriors import run_of
+from hbci.results.recoveries import Recovery
 from hbci.results.run import Run
+from hbci.results.studies import StudyFit
 
-type Result = Fit | xr.DataTree
+type Result = Fit | xr.DataTree  # of one model
+type Saved = Result | StudyFit | Recovery
+
+_TABLES: dict[str, Any] = {"fit": Fit, "study": StudyFit, "recovery": Recovery}
 
 
-def save(result: Result, folder: Location, overwrite: bool = False) -> None:
-    """Write a fit or a posterior as the command line does."""
-    if isinstance(result, Fit):
+def save(result: Saved, folder: Location, overwrite: bool = False) -> None:
+    """Write a result as the command line does."""
+    if isinstance(result, Fit | StudyFit | Recovery):
         result.save(folder, overwrite)
     else:
         writers = {"posterior.nc": lambda path: result.to_netcdf(path, engine="h5netcdf")}
         write_result(folder, run_of(result), writers, overwrite)
 
 
-def load(folder: Location) -> Result:
-    """The `Fit` or the posterior that a folder holds."""
+def load(folder: Location) -> Saved:
+    """The `Fit`, posterior, `StudyFit` or `Recovery` that a folder holds."""
     path = Path(folder)
     if not (path / RUN_FILE).is_file():
-        if (path / UNFINISHED).exists():
+        if (path / UNFINISHED).exists() or (path / FINISHED_FITS).exists():
             raise InputError(f"The run in {path} is unfinished. Run the same command to resume it.")
         raise InputError(f"{path} is not a folder with a result: it has no {RUN_FILE}.")
     try:
         run = Run.from_json((path / RUN_FILE).read_text(encoding="utf-8"))
-        if run.kind == "fit":
-            return Fit.read(path, run)
+        if run.kind in _TABLES:
+            return _TABLES[run.kind].read(path, run)
         return xr.load_datatree(path / "posterior.nc", engine="h5netcdf")
     except InputError:
         raise
@@ -41,7 +48,11 @@ def load(folder: Location) -> Result:
 
 
 def opened(result: Result | Location) -> Result:
-    return result if isinstance(result, Fit | xr.DataTree) else load(result)
+    """The fit or posterior of one model."""
+    found = load(result) if isinstance(result, str | os.PathLike) else result
+    if not isinstance(found, Fit | xr.DataTree):
+        raise InputError(f"That needs a fit or a posterior of one model, not {found!r}.")
+    return found
 
 
 def record(result: Result) -> Run:

@@ -11,13 +11,15 @@ from hbci.likelihood.numerics import Numerics
 from hbci.model import Model
 from hbci.trials.selection import data_hash, task_label
 
+type Kind = Literal["fit", "posterior", "study", "recovery"]
+
 FORMAT_VERSION = 1
 _LIBRARIES = ("hbci", "numpy", "scipy", "numba", "pandas", "pytensor", "pymc", "arviz")
 
 
 class Run(msgspec.Struct):
     format_version: int
-    kind: Literal["fit", "posterior"]
+    kind: Kind
     model: dict[str, Any]
     tasks: str
     data_hash: str
@@ -31,16 +33,18 @@ class Run(msgspec.Struct):
 
     @staticmethod
     def describe(
-        kind: Literal["fit", "posterior"],
-        model: Model,
+        kind: Kind,
+        model: Model | str,
         trials: pd.DataFrame,
         numerics: Numerics,
         seed: int,
         **settings: Any,
     ) -> "Run":
+        """`model` is only a name for a study or a recovery, whose models are in `settings`."""
+        fields = {"name": model} if isinstance(model, str) else model.to_dict()
         numeric = trials.iloc[:, 6:].select_dtypes("number").columns.tolist()
         return Run(
-            FORMAT_VERSION, kind, model.to_dict(), task_label(trials), data_hash(trials),
+            FORMAT_VERSION, kind, fields, task_label(trials), data_hash(trials),
             trials.attrs.get("missed_responses", 0), numerics.name, numerics.refinement, seed,
             settings, numeric, {name: metadata.version(name) for name in _LIBRARIES},
         )  # fmt: skip

@@ -197,7 +197,7 @@ def latent_near(target: Target, values: Floats, reference: Normal) -> Floats:
 
 def _modes(target: Target, reference: Normal, rng: np.random.Generator) -> Components:
     """A Gaussian at each of the posterior's modes, reached from the likelihood's optima."""
-    objective = coarse_objective(target.slots, target.trials)
+    objective = coarse_objective(target.slots, target.trials, target.numerics)
     optima = find_optima(objective, Starts(target.slots, target.trials), rng, passes=1)
     if optima[0].nll >= FAILED:
         raise InputError(_impossible(target))

@@ -18,6 +18,7 @@ class Target:
         rows, units = np.isin(hierarchy.person, people), np.isin(hierarchy.unit_person, people)
         self.trials, self.slots = hierarchy.trials[rows], hierarchy.slots
         self.features, self.owner = Features(self.slots), hierarchy.owner
+        self.numerics = numerics
         self.loading = hierarchy.loading[units]
         self._unit = np.unique(hierarchy.unit[rows], return_inverse=True)[1]
         self._person = np.unique(hierarchy.unit_person[units], return_inverse=True)[1]

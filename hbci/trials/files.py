@@ -1,4 +1,4 @@
-"""From a text file to a table of text cells."""
+"""From a file to a table of unchecked cells."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from hbci.errors import InputError
+from hbci.trials.matlab import read_mat
 
 MOST_BYTES = 200_000_000
 _DELIMITERS = ",;\t|"
@@ -17,6 +18,8 @@ def read_cells(path: Path) -> tuple[pd.DataFrame, bool]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB.")
+        if path.suffix.casefold() == ".mat":
+            return read_mat(path), False
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

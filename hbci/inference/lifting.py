@@ -1,0 +1,61 @@
+"""Noise and prior shapes, carried from one fit to the model of other tasks."""
+
+import pandas as pd
+
+from hbci.errors import InputError
+from hbci.model import by_participant
+from hbci.observer.observer import Observer, reliability_levels
+from hbci.results.fits import Fit
+from hbci.results.folders import Location
+from hbci.results.loading import opened
+
+type ShapeSource = Fit | Location | pd.DataFrame
+
+
+def same_shapes(first: Observer, second: Observer) -> bool:
+    return all(
+        own.expression == other.expression
+        for own, other in ((first.noise, second.noise), (first.prior, second.prior))
+    )
+
+
+def lifted_values(
+    observer: Observer, trials: pd.DataFrame, shapes: ShapeSource | None
+) -> dict[str, dict[str, float]]:
+    """Values that include each participant's frozen shapes, by id as text."""
+    if shapes is None:
+        return {}
+    if not observer.lifted:
+        raise InputError(f"{observer.name} takes no shapes. Put Lifted in front of its name.")
+    if isinstance(shapes, pd.DataFrame):
+        sets = by_participant(shapes, trials)
+    else:
+        fit = _matching(observer, trials, shapes)
+        fixed = dict(fit.model.observer.fixed)
+        sets = {who: fixed | own for who, own in by_participant(fit.parameters, trials).items()}
+    for who, own in trials.groupby("participant", sort=False):
+        needed = observer.frozen_parameters(own)
+        given = {p.name: sets[str(who)][p.name] for p in needed if p.name in sets[str(who)]}
+        try:
+            observer.check_values(given, needed)
+        except InputError as error:
+            raise InputError(f"The shapes of participant {who} cannot be lifted. {error}") from None
+    return sets
+
+
+def _matching(observer: Observer, trials: pd.DataFrame, shapes: Fit | Location) -> Fit:
+    fit = opened(shapes)
+    if not isinstance(fit, Fit) or not same_shapes(observer, fit.model.observer):
+        raise InputError(
+            f"{observer.name} needs shapes from a maximum-likelihood fit with the same noise "
+            "family, prior family and pivots."
+        )
+    fitted = dict(fit.summary[["participant", "reference_level"]].astype(str).to_numpy().tolist())
+    for who, own in trials.groupby("participant", sort=False):
+        levels = reliability_levels(own)
+        if levels and fitted.get(str(who), levels[0]) != levels[0]:
+            raise InputError(
+                f"Participant {who}'s visual noise was fitted at reliability {fitted[str(who)]!r}, "
+                f"but these trials start from {levels[0]!r}."
+            )
+    return fit

@@ -1,0 +1,1 @@
+"""Many models at once: factorial comparisons, and recovery from simulated data."""

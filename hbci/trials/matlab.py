@@ -1,0 +1,45 @@
+"""The layout of `alldata.mat`, the data file of Liu et al. (2026)."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from hbci.errors import InputError
+
+_TASKS = {"dataV_uni": "UV", "dataA_uni": "UA", "dataC": "BC", "dataV": "BV", "dataA": "BA"}
+_COLUMNS = ["reliability", "s_A", "s_V", "response"]
+_LEVELS = {1: "high", 2: "med", 3: "low"}
+_JUDGEMENTS = {1: "same", 2: "different"}
+
+
+def read_mat(path: Path) -> pd.DataFrame:
+    """Rows are labelled as MATLAB would address them, for error messages."""
+    from scipy.io import loadmat
+
+    try:
+        people = loadmat(path, variable_names=["data"], simplify_cells=True)["data"]
+        tables = [
+            _table(number, field, person[field])
+            for number, person in enumerate([people] if isinstance(people, dict) else people, 1)
+            for field in _TASKS
+            if field in person
+        ]
+        return pd.concat(tables)
+    except InputError:
+        raise
+    except Exception as error:  # The library raises a dozen classes for files that it cannot read.
+        raise InputError(
+            f"Cannot read {path} ({type(error).__name__}: {error}). It must be saved with -v7, and "
+            f"hold `data`, a cell of one struct a participant with the fields {', '.join(_TASKS)}."
+        ) from None
+
+
+def _table(participant: int, field: str, values: np.ndarray) -> pd.DataFrame:
+    name, matrix = f"data{{{participant}}}.{field}", np.array(values, float, ndmin=2)
+    if matrix.size and matrix.shape[1:] != (len(_COLUMNS),):
+        raise InputError(f"{name} must have four columns: {', '.join(_COLUMNS)}.")
+    table = pd.DataFrame(matrix.reshape(-1, len(_COLUMNS)), columns=_COLUMNS, dtype=object)
+    table.index = pd.Index([f"{name}({row},:)" for row in range(1, len(table) + 1)])
+    codes = {"reliability": _LEVELS} | ({"response": _JUDGEMENTS} if field == "dataC" else {})
+    return table.replace(codes).assign(participant=participant, task=_TASKS[field])
