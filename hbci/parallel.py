@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,24 @@ def chosen_seed(seed: int | None) -> int:
 
 def core_count(cores: int | None) -> int:
     return loky.cpu_count() if cores is None else whole_number("cores", cores, 1)
+
+
+@contextmanager
+def dask_executor(address: str | None) -> Iterator[Executor | None]:
+    """An executor on the workers of a Dask scheduler, or None for no address."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask: pip install 'hbci[dask]'.") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
 
 
 @cache

@@ -42,7 +42,9 @@ def design(count, tasks=TASKS, levels=("high", "low"), seed=0, **labels):
 
 
 def values_for(model, trials, **changes):
-    return {name: (VALUES | changes)[name] for name in model.parameter_names(trials)}
+    observer, table = model.observer, hbci.read_trials(trials, responses=False)
+    needed = observer.frozen_parameters(table) + observer.free_parameters(table)
+    return {p.name: (VALUES | changes).get(p.name, p.typical) for p in needed}
 
 
 def simulated(model, count, tasks=TASKS, seed=0, **changes):

@@ -1,3 +1,4 @@
+import itertools
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from hbci.sampler.chain import Plan, advance, starting
 from hbci.sampler.mixture import Components, Mixture, Normal
 from hbci.sampler.population import Position
 from hbci.sampler.refuges import Refuges
-from hbci.sampler.transport import Transport
+from hbci.sampler.transport import Ridge, Transport
 
 QUICK = {"chains": 2, "cores": 1, "progress": False}
 # Four participants, each with a narrow and a wide mode many SDs apart.
@@ -48,8 +49,9 @@ def exact_two_modes():
 def test_known_mode_weights_are_recovered_through_a_wrong_surrogate():
     scales = np.array([1.5, 1.5])
     population = Population(
-        np.tile(np.eye(2), (4, 1, 1)), np.zeros(2), 2, np.arange(2), scales, np.zeros(2), scales
-    )
+        np.tile(np.eye(2), (4, 1, 1)), np.zeros(2), 2, np.arange(2), scales, np.zeros(2), scales,
+        np.diag(1 / scales),
+    )  # fmt: skip
     reference, which = Normal(np.zeros((1, 2)), np.array([2.0, 2.0])), np.arange(8) % 2
     covariance = np.array([np.diag([1.3 * WIDTHS[k], 1.5]) ** 2 for k in which])
     mixture = Mixture.stack(
@@ -61,7 +63,7 @@ def test_known_mode_weights_are_recovered_through_a_wrong_surrogate():
         ]
     )
     information = np.tile(np.diag([30.0, 0.3]), (4, 1, 1))
-    transport = Transport(population, information, np.zeros((4, 2)), reference, [tuple(np.eye(2))])
+    transport = Transport(population, information, np.zeros((4, 2)), reference, [Ridge(*np.eye(2))])
     plan = Plan(
         population, mixture, transport,
         lambda w, _: two_modes(w, LOG_MASSES + np.array([1.0, 0.0])) + 0.1 * w[:, 1],
@@ -82,6 +84,45 @@ def test_known_mode_weights_are_recovered_through_a_wrong_surrogate():
     )
     assert np.mean([run.beta[:, 0] for run in runs]) == pytest.approx(beta, abs=0.12)
     assert np.mean([run.tau[:, 0] for run in runs]) == pytest.approx(tau, abs=0.06)
+
+
+@pytest.mark.parametrize("free", [1, 2, 3])
+def test_every_group_move_is_undone_by_its_opposite_and_reports_its_jacobian(free):
+    """Coordinates from `free` on are shared."""
+    rng, eye, scales = np.random.default_rng(free), np.eye(3), 1.0 * (np.arange(3) < free)
+    population = Population(
+        np.tile(eye, (4, 1, 1)),
+        np.zeros(3),
+        free,
+        np.arange(free),
+        scales,
+        np.zeros(3),
+        np.ones(3),
+        eye,
+    )
+    ridges = [Ridge(eye[a], eye[b], r) for a, b in [(0, 1), (1, 0), (1, 2)] for r in (None, 0.6)]
+    information = np.tile(eye + 0.3, (4, 1, 1))
+    transport = Transport(
+        population,
+        information,
+        rng.normal(size=(4, 3)),
+        Normal(np.zeros((4, 3)), np.ones(3)),
+        ridges,
+    )
+
+    def step(move, x, size, coin):
+        beta, tau, own = np.split(x, [3, 3 + free])
+        w = np.c_[own.reshape(4, free), np.tile(beta[free:], (4, 1))]
+        at, jacobian = move(Position(beta, np.r_[np.exp(tau), np.zeros(3 - free)], w), size, coin)
+        np.testing.assert_allclose(at.w[:, free:], np.tile(at.beta[free:], (4, 1)), atol=1e-12)
+        return np.r_[at.beta, np.log(at.tau[:free]), at.w[:, :free].ravel()], jacobian
+
+    x = rng.normal(0, 0.4, 3 + 5 * free)
+    for move, coin in itertools.product(transport.moves, (0.2, 0.9)):
+        moved, jacobian = step(move, x, 0.7, coin)
+        np.testing.assert_allclose(step(move, moved, -0.7, coin)[0], x, atol=1e-10)
+        slopes = [(step(move, x + d, 0.7, coin)[0] - moved) / 1e-7 for d in 1e-7 * np.eye(len(x))]
+        assert jacobian == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-4)
 
 
 @pytest.mark.parametrize("pooling", ["shared", "independent"])

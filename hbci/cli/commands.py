@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import hbci
+from hbci.cli import options, studies
 from hbci.errors import InputError
 
 
@@ -19,68 +20,61 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-_PATH = click.Path(path_type=Path)
-data = click.argument("data", type=_PATH)
-model = click.option(
-    "--model", required=True, help="A name such as Exp-GaussianLaplace-PM, or a TOML file."
-)
-tasks = click.option("--tasks", help="The tasks to use, such as UV,UA.  [default: all]")
-numerics = click.option(
-    "--numerics", default="accurate", show_default=True, help="accurate or published."
-)
-seed = click.option("--seed", type=int, help="The same seed gives the same result.")
-cores = click.option("--cores", type=int, help="Processes to use.  [default: all]")
-out = click.option("--out", required=True, type=_PATH, help="The folder for the result.")
-overwrite = click.option(
-    "--overwrite", is_flag=True, help="Replace a result that is already there."
-)
-
-
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="hbci")
 def main() -> None:
     """Fit, sample and compare Bayesian observers of multisensory perception."""
 
 
+for _command in studies.study, studies.recover, studies.replicate:
+    main.add_command(_command)
+
+
 @main.command()
-@data
-@model
-@tasks
+@options.data
+@options.model
+@options.tasks
 @click.option("--optimizer", default="lbfgs", show_default=True, help="lbfgs, bads or cma.")
 @click.option(
     "--starts", type=int, help="Starts for each participant.  [default: cover every mode]"
 )
-@numerics
-@seed
-@cores
-@out
-@overwrite
-def fit(data: Path, model: str, out: Path, overwrite: bool, **options: Any) -> None:
+@click.option("--shapes", type=options.PATH, help="The fit whose shapes a lifted model takes.")
+@options.numerics
+@options.seed
+@options.cores
+@options.scheduler
+@options.out
+@options.overwrite
+def fit(
+    data: Path, model: str, scheduler: str | None, out: Path, overwrite: bool, **settings: Any
+) -> None:
     """Fit each participant in DATA by maximum likelihood."""
     from hbci.cli import printing
+    from hbci.parallel import dask_executor
     from hbci.results.folders import claim
 
     trials, chosen = hbci.read_trials(data), hbci.Model(model)
     claim(out, overwrite)
-    result = hbci.fit(chosen, trials, **options)
+    with dask_executor(scheduler) as executor:
+        result = hbci.fit(chosen, trials, executor=executor, **settings)
     result.save(out, overwrite)
     printing.fit(result)
     click.echo(f"Saved in {out}.")
 
 
 @main.command()
-@data
-@model
-@tasks
+@options.data
+@options.model
+@options.tasks
 @click.option("--draws", default=1000, show_default=True, help="Draws kept in each chain.")
 @click.option("--chains", default=4, show_default=True)
 @click.option("--thin", type=int, help="Sweeps for each draw.  [default: grow until converged]")
-@numerics
-@seed
-@cores
-@out
-@overwrite
-def sample(data: Path, model: str, out: Path, **options: Any) -> None:
+@options.numerics
+@options.seed
+@options.cores
+@options.out
+@options.overwrite
+def sample(data: Path, model: str, out: Path, **settings: Any) -> None:
     """Sample the hierarchical posterior over the participants in DATA.
 
     The same command resumes an interrupted run.
@@ -88,43 +82,55 @@ def sample(data: Path, model: str, out: Path, **options: Any) -> None:
     from hbci.cli import printing
 
     trials = hbci.read_trials(data)
-    printing.posterior(hbci.sample(hbci.Model(model), trials, out=out, **options))
+    printing.posterior(hbci.sample(hbci.Model(model), trials, out=out, **settings))
     click.echo(f"Saved in {out}.")
 
 
 @main.command()
-@click.argument("folders", nargs=-1, required=True, type=_PATH)
+@click.argument("folders", nargs=-1, required=True, type=options.PATH)
 @click.option(
     "--unit", default="trial", show_default=True, help="What LOO leaves out: trial or participant."
 )
-@cores
-@click.option("--out", type=_PATH, help="A folder for the tables as CSV.")
-@overwrite
+@click.option("--tasks", help="Which of a study's sets of tasks to compare, such as all.")
+@options.cores
+@click.option("--out", type=options.PATH, help="A folder for the tables as CSV.")
+@options.overwrite
 def compare(
-    folders: tuple[Path, ...], unit: str, cores: int | None, out: Path | None, overwrite: bool
+    folders: tuple[Path, ...],
+    unit: str,
+    tasks: str | None,
+    cores: int | None,
+    out: Path | None,
+    overwrite: bool,
 ) -> None:
-    """Rank the results in FOLDERS: fits by NLL, AIC and BIC, posteriors by LOO and WAIC."""
+    """Rank the results in FOLDERS: fits by NLL, AIC and BIC, posteriors by LOO and WAIC.
+
+    A study's folder stands for its fits, or with --tasks for those of one set of tasks.
+    """
     from hbci.cli import printing
     from hbci.results.folders import write_table
 
     files = [out / name for name in ("comparison.csv", "participants.csv")] if out else []
     _prepare(files, overwrite)
-    scores = hbci.score(folders, unit, cores=cores, progress=True)
+    scores = hbci.score(
+        [e for f in folders for e in _entries(f, tasks)], unit, cores=cores, progress=True
+    )
     printing.comparison(scores)
     for table, file in zip((hbci.compare(scores).reset_index(), scores), files, strict=False):
         write_table(table, file)
 
 
 @main.command()
-@click.argument("folder", type=_PATH)
+@click.argument("folder", type=options.PATH)
 @click.argument("parameter")
 @click.argument("covariate")
 @click.argument("levels", nargs=2)
 def contrast(folder: Path, parameter: str, covariate: str, levels: tuple[str, str]) -> None:
     """The group's PARAMETER at the first of two LEVELS of a COVARIATE, minus that at the second."""
     from hbci.cli import printing
+    from hbci.results.loading import opened
 
-    posterior = hbci.load(folder)
+    posterior = opened(folder)
     if isinstance(posterior, hbci.Fit):
         raise InputError(f"{folder} holds a fit. Contrasts need a posterior from `hbci sample`.")
     coords = posterior["posterior"].coords
@@ -137,22 +143,13 @@ def contrast(folder: Path, parameter: str, covariate: str, levels: tuple[str, st
 
 
 @main.command()
-@data
-@model
-@click.option(
-    "--set",
-    "values",
-    multiple=True,
-    type=(str, float),
-    metavar="NAME VALUE",
-    help="A parameter's value for everyone.",
-)
-@click.option(
-    "--fit", "folder", type=_PATH, help="A fit whose estimates to use, in place of --set."
-)
-@seed
-@click.option("--out", required=True, type=_PATH, help="The CSV file to write.")
-@overwrite
+@options.data
+@options.model
+@options.values
+@options.fitted
+@options.seed
+@click.option("--out", required=True, type=options.PATH, help="The CSV file to write.")
+@options.overwrite
 def simulate(
     data: Path,
     model: str,
@@ -175,11 +172,11 @@ def simulate(
 
 
 @main.command()
-@click.argument("folder", type=_PATH)
+@click.argument("folder", type=options.PATH)
 @click.option(
     "--format", "suffix", default="png", type=click.Choice(["png", "pdf", "svg"]), show_default=True
 )
-@overwrite
+@options.overwrite
 def plot(folder: Path, suffix: str, overwrite: bool) -> None:
     """Draw the standard figures of the result in FOLDER, into that folder."""
     from hbci.cli.figures import drawings
@@ -195,15 +192,33 @@ def plot(folder: Path, suffix: str, overwrite: bool) -> None:
 
 @main.command()
 @click.option(
-    "--out", default="hbci-demo", show_default=True, type=_PATH, help="The folder for the results."
+    "--out",
+    default="hbci-demo",
+    show_default=True,
+    type=options.PATH,
+    help="The folder for the results.",
 )
-@cores
-@overwrite
+@options.cores
+@options.overwrite
 def demo(out: Path, cores: int | None, overwrite: bool) -> None:
     """Fit, sample, compare and plot a small simulated study."""
     from hbci.cli.demo import run_demo
 
     run_demo(out, cores, overwrite)
+
+
+def _entries(folder: Path, tasks: str | None) -> list[Any]:
+    from hbci.results.loading import run_in
+
+    if run_in(folder).kind != "study":
+        if tasks:
+            raise InputError(f"--tasks chooses among the fits of a study, and {folder} is not one.")
+        return [folder]
+    study = hbci.load(folder)
+    assert isinstance(study, hbci.StudyFit)
+    if tasks is None and len(study.task_sets) > 1:
+        raise InputError(f"Choose with --tasks: {folder} has {' and '.join(study.task_sets)}.")
+    return list(study.on(tasks or study.task_sets[0]).values())
 
 
 def _prepare(files: list[Path], overwrite: bool) -> None:

@@ -9,6 +9,7 @@ import hbci
 from hbci.cli import printing
 from hbci.cli.figures import drawings
 from hbci.results.folders import claim
+from hbci.results.loading import opened
 
 _TRUE_MODEL = "Const-SingleGaussian-PM"
 _FITTED = (_TRUE_MODEL, "Const-SingleGaussian-PM_1", "Const-SingleGaussian-MA")
@@ -30,7 +31,7 @@ def run_demo(out: Path, cores: int | None, overwrite: bool) -> None:
         click.echo(f"\nSampling {name}")
         hbci.sample(name, trials, seed=1, cores=cores, out=folder, overwrite=overwrite)
 
-    fit, posterior = hbci.load(fits[_TRUE_MODEL]), hbci.load(posteriors[_TRUE_MODEL])
+    fit, posterior = opened(fits[_TRUE_MODEL]), opened(posteriors[_TRUE_MODEL])
     assert isinstance(fit, hbci.Fit) and not isinstance(posterior, hbci.Fit)
     printing.fit(fit)
     printing.posterior(posterior)

@@ -6,10 +6,12 @@ import xarray as xr
 
 import hbci
 from hbci.estimation.participant import AGREEMENT
-from hbci.evaluation.comparison import FACTORS
+from hbci.evaluation.comparison import FACTORS, LOSS_SIGNS
 from hbci.evaluation.contrasts import summarise
 from hbci.results.fits import Fit
 from hbci.results.posteriors import group_variables
+from hbci.results.recoveries import Recovery
+from hbci.results.studies import StudyFit
 
 _NOTABLE_ERROR = 0.5
 
@@ -48,6 +50,25 @@ def fit(result: Fit) -> None:
             )
 
 
+def study(result: StudyFit) -> None:
+    for tasks in result.task_sets:
+        ranking = hbci.compare(result.on(tasks))
+        columns = ["n_params", "nll", "aic", "bic", "bic_with_frozen"]
+        shown = ranking.filter([*columns, "delta_bic", "delta_bic_low", "delta_bic_high"])
+        table(shown, f"Tasks: {tasks}. Best first, with 95% intervals over participants.", 1)
+    if rough := (~(result.summary["quadrature_error"] < _NOTABLE_ERROR)).sum():
+        click.echo(
+            f"\nAccurate integration on a finer grid changes the NLL of {rough} of "
+            f"{len(result.summary)} fits by more than {_NOTABLE_ERROR}; see fits.csv."
+        )
+
+
+def recovery(result: Recovery) -> None:
+    table(result.accuracy(), "Recovered parameters: median error, absolute error, rank correlation")
+    table(result.differences(), "BIC of each model (columns), minus the generator's", 1)
+    table(result.confusion(), "Share of simulated studies in which each model has the best BIC", 2)
+
+
 def posterior(result: xr.DataTree) -> None:
     draws = result["posterior"].to_dataset()
     if names := group_variables(result):
@@ -63,7 +84,7 @@ def comparison(scores: pd.DataFrame) -> None:
     intervals = {
         name: ranking.pop(name) for name in list(ranking) if name.endswith(("_low", "_high"))
     }
-    for name in ("nll", "aic", "bic") if intervals else ():
+    for name in (k for k in LOSS_SIGNS if f"delta_{k}_low" in intervals):
         ranges = zip(*(intervals[f"delta_{name}_{end}"] for end in ("low", "high")), strict=True)
         ranking[f"delta_{name}"] = [
             f"{delta:.1f} [{low:.1f}, {high:.1f}]".replace("nan", "-")

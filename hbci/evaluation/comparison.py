@@ -19,7 +19,10 @@ type Results = Mapping[str, Entry | Sequence[Entry]] | Sequence[Entry]
 
 FACTORS = ("noise", "prior", "strategy", "lapse")
 # The factor that turns each criterion into a loss, for which lower is better.
-LOSS_SIGNS = {"nll": 1, "aic": 1, "bic": 1, "elpd_loo": -1, "elpd_waic": -1}
+LOSS_SIGNS = {
+    "nll": 1, "aic": 1, "bic": 1, "aic_with_frozen": 1, "bic_with_frozen": 1, "elpd_loo": -1,
+    "elpd_waic": -1,
+}  # fmt: skip
 _RESAMPLES = 10_000
 
 
@@ -44,7 +47,23 @@ def score(
         table = table.loc[:, ~table.columns.duplicated()].rename_axis("participant").reset_index()
         table.insert(0, "model", label)
         tables.append(table.assign(**dict(zip(FACTORS, parts, strict=True))))
-    return pd.concat(tables, ignore_index=True)
+    return counting_frozen(pd.concat(tables, ignore_index=True))
+
+
+def counting_frozen(scores: pd.DataFrame) -> pd.DataFrame:
+    """With the criteria that count frozen shapes filled in for the models that have none."""
+    names = scores.filter(like="_with_frozen").columns
+    return scores.fillna({name: scores[name.removesuffix("_with_frozen")] for name in names})
+
+
+def with_best_of(scores: pd.DataFrame, models: Sequence[str], label: str) -> pd.DataFrame:
+    """`scores` with one more model: by each criterion, each participant's best of `models`.
+
+    The freedom to choose is not penalised, so this flatters the new model.
+    """
+    own = scores[scores["model"].isin(models)].groupby("participant", sort=False)
+    best = {k: "min" if sign > 0 else "max" for k, sign in LOSS_SIGNS.items() if k in scores}
+    return pd.concat([scores, own.agg(best).reset_index().assign(model=label)], ignore_index=True)
 
 
 def compare(
@@ -108,9 +127,7 @@ def _totals(criterion: str, values: pd.DataFrame) -> pd.DataFrame:
 
 def _criteria(result: Result, unit: str, cores: int | None, progress: bool) -> pd.DataFrame:
     if isinstance(result, Fit):
-        return result.summary.set_index("participant")[
-            ["n_trials", "n_params", "nll", "aic", "bic"]
-        ]
+        return result.summary.set_index("participant").filter(["n_trials", "n_params", *LOSS_SIGNS])
     # Comparing fits alone should not wait for ArviZ to load.
     from hbci.evaluation.marginal import participant_criteria
     from hbci.evaluation.pointwise import trial_criteria

@@ -1,6 +1,7 @@
 """Responses simulated from the prior, from the posterior, and for someone not yet tested."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from hbci.errors import InputError
@@ -10,9 +11,12 @@ from hbci.hierarchy.variables import from_dataset, to_dataset
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
 from hbci.likelihood.simulation import Simulator
-from hbci.model import Model, ModelSource
+from hbci.likelihood.tables import Slots
+from hbci.model import Model, ModelSource, by_participant
 from hbci.parallel import chosen_seed, whole_number
-from hbci.results.posteriors import run_of, thinned, tree_of
+from hbci.results.fits import Fit
+from hbci.results.loading import Result, record
+from hbci.results.posteriors import model_of, run_of, thinned, tree_of, trials_of
 from hbci.results.run import Run
 from hbci.sampler.surrogate import Features
 from hbci.trials.reading import TrialSource
@@ -67,16 +71,53 @@ def prior_predictive(
     hierarchy, seed = Hierarchy(Model.of(model), select_trials(trials, tasks)), chosen_seed(seed)
     population, rng = hierarchy.population, np.random.default_rng(seed)
     size = whole_number("draws", draws, 1), len(population.beta_mean)
-    beta, tau = (
-        rng.normal(population.beta_mean, population.beta_sd, size),
-        np.tile(population.tau_scale, (draws, 1)),
+    beta = (
+        population.beta_mean + rng.standard_normal(size) @ np.linalg.inv(population.beta_whiten).T
     )
+    tau = np.tile(population.tau_scale, (draws, 1))
     tau[:, population.pooled] *= abs(rng.standard_normal((draws, len(population.pooled))))
     w = _people(hierarchy, beta, tau, rng)
     prior = to_dataset(hierarchy, beta[None], tau[None], w[None])
     responses = _responses(hierarchy, w, prior, np.arange(len(hierarchy.trials)), rng)
     run = Run.describe("posterior", hierarchy.model, hierarchy.trials, Numerics(), seed)
     return tree_of(run, hierarchy.used_trials, prior=prior, prior_predictive=responses)
+
+
+def replications(
+    result: Result, trials: TrialSource | None, draws: int, seed: int | None
+) -> tuple[pd.DataFrame, Floats]:
+    """Trials, by default the result's own, and coded responses of shape (draw, trial)."""
+    rng, draws = np.random.default_rng(chosen_seed(seed)), whole_number("draws", draws, 1)
+    if trials is None and not isinstance(result, Fit):
+        group = "prior_predictive" if "prior_predictive" in result else "posterior_predictive"
+        tree = result if group in result else posterior_predictive(result, draws, seed)
+        values = tree[group]["response"].to_numpy()
+        return trials_of(tree), values.reshape(-1, values.shape[-1])
+    observer = Model(**record(result).model).observer
+    fitted = result.trials if isinstance(result, Fit) else trials_of(result)
+    shown = fitted if trials is None else select_trials(trials)
+    observer.check(shown)
+    tables = [result.parameters] if isinstance(result, Fit) else parameter_draws(result, draws)
+    sets = [by_participant(table, shown) for table in tables]
+    responses = np.empty((draws, len(shown)))
+    for who, rows in shown.groupby("participant", sort=False).indices.items():
+        slots = Slots(observer, shown.iloc[rows])
+        simulate = Simulator(slots, shown.iloc[rows])
+        for n in range(draws):
+            responses[n, rows] = simulate(slots.from_mapping(sets[n % len(sets)][str(who)]), rng)
+    return shown, responses
+
+
+def parameter_draws(posterior: xr.DataTree, most: int) -> list[pd.DataFrame]:
+    """Some draws of the participants' values, each as a table like `Fit.parameters`."""
+    names = model_of(posterior).parameter_names(trials_of(posterior))
+    draws = thinned(posterior["posterior"].to_dataset(), most)[names]
+    if conditions := set(draws.dims) - {"chain", "draw", "participant"}:
+        raise InputError(
+            f"That needs one set of values a participant, not one a {conditions.pop()}."
+        )
+    table = draws.to_dataarray("parameter").to_dataframe("value").reset_index()
+    return [own for _, own in table.groupby(["chain", "draw"])]
 
 
 def new_participant(

@@ -18,7 +18,7 @@ def with_log_densities(posterior: xr.DataTree) -> xr.DataTree:
     hierarchy, draws = hierarchy_of(posterior), posterior["posterior"].to_dataset()
     population, (beta, tau, _) = hierarchy.population, from_dataset(hierarchy, draws)
     scores = np.hstack([
-        (beta - population.beta_mean) / population.beta_sd,
+        (beta - population.beta_mean) @ population.beta_whiten.T,
         tau[:, population.pooled] / population.tau_scale[population.pooled],
     ])  # fmt: skip
     total = posterior["sample_stats"].to_dataset()["total_log_likelihood"]

@@ -16,6 +16,8 @@ from hbci.model import Model
 from hbci.trials.reading import BLANKS, refuse, refuse_respellings
 
 MOST_CONDITIONS = 24
+# The prior correlation between neighbouring steps of a semiparametric curve.
+SMOOTHNESS = 0.7
 
 
 class Population(NamedTuple):
@@ -32,6 +34,8 @@ class Population(NamedTuple):
     tau_scale: Floats  # the SD of an independent coordinate, or the scale of a pooled one's prior
     beta_mean: Floats
     beta_sd: Floats
+    # Lower triangular. It turns beta - beta_mean into independent standard normals under the prior.
+    beta_whiten: Floats
 
 
 class Block(NamedTuple):
@@ -109,6 +113,7 @@ class Hierarchy:
             for i in range(len(self.participants))
         ]
         estimated = [part for part in regressions if part.pooling != "independent"]
+        beta_sd = np.concatenate([[], *(part.prior_sd for part in estimated)])
         self.population = Population(
             np.array(design),
             np.r_[offset, np.zeros(len(direct))],
@@ -116,7 +121,8 @@ class Hierarchy:
             np.array(pooled, np.int64),
             np.r_[scales, np.zeros(len(direct))],
             np.concatenate([[], *(part.prior_mean for part in estimated)]),
-            np.concatenate([[], *(part.prior_sd for part in estimated)]),
+            beta_sd,
+            _decorrelation(self.blocks, betas) / beta_sd,
         )
         # A unit's link value for a parameter is the sum of loading * latent over what it owns.
         owners = [n for n, part in enumerate(regressions) for _ in part.varying_terms]
@@ -124,6 +130,20 @@ class Hierarchy:
         self.loading = np.column_stack(
             [*(part.units.varying for part in regressions), *(column for *_, column in direct)]
         )
+
+
+def _decorrelation(blocks: list[Block], size: int) -> Floats:
+    """The inverse of a first-order autoregression along the parameters that follow one another."""
+    matrix, index = np.eye(size), np.arange(size)
+    estimated = {b.regression.parameter.name: b for b in blocks if b.beta.stop > b.beta.start}
+    for block in estimated.values():
+        if leader := estimated.get(block.regression.parameter.follows or ""):
+            leading = dict(zip(leader.regression.terms, index[leader.beta], strict=True))
+            for term, k in zip(block.regression.terms, index[block.beta], strict=True):
+                if term in leading:
+                    matrix[k, leading[term]] = -SMOOTHNESS
+                    matrix[k] /= np.sqrt(1 - SMOOTHNESS**2)
+    return matrix
 
 
 def coordinates(block: Block) -> dict[str, list[Any]]:

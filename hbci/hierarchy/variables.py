@@ -9,7 +9,7 @@ from hbci.hierarchy.structure import Block, Hierarchy, coordinates, reported
 from hbci.kernels.lanes import Floats
 
 # Gradient samplers do better on a parameter's standardised offsets when the data say little.
-_WEAK = ("lapse", "sigma_motor", "sigma_lapse", "k1", "k2")
+_WEAK = ("lapse", "sigma_motor", "sigma_lapse", "k1", "k2", "dlog")
 _INFORMATIVE_TRIALS = 300
 
 

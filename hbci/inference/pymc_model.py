@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from hbci.hierarchy.structure import Block, Hierarchy, reported
+from hbci.hierarchy.structure import Block, Hierarchy, Population, reported
 from hbci.hierarchy.variables import Names, all_coordinates
 from hbci.kernels.lanes import Floats
 from hbci.likelihood.likelihood import Likelihood
@@ -35,8 +35,9 @@ def build_model(
     coords = {**all_coordinates(hierarchy), "trial": np.arange(len(hierarchy.trials))}
     with pm.Model(coords=coords) as built:
         columns = [pt.full(len(hierarchy.loading), value) for value in slots.defaults]
+        coefficients: list[Tensor] = []
         for column, block in zip(slots.free_columns, hierarchy.blocks, strict=True):
-            columns[column] = _parameter(hierarchy, block)
+            columns[column] = _parameter(hierarchy, block, coefficients)
         pm.CustomDist(
             "response", pt.concatenate(columns), logp=responses.logp, random=responses.random,
             signature="(p)->()", observed=responses.likelihood.response, dims="trial",
@@ -44,14 +45,24 @@ def build_model(
     return built
 
 
-def _parameter(hierarchy: Hierarchy, block: Block) -> Tensor:
-    """Add one parameter's variables to the model, and return its value in each unit."""
+def _conditional_prior(population: Population, own: slice, earlier: list[Tensor]) -> list[Any]:
+    """Mean and SD of some coefficients, given those before them."""
+    whiten, centre = population.beta_whiten, population.beta_mean
+    sd, mean = 1 / whiten.diagonal()[own], list(centre[own])
+    for row, k in np.argwhere(whiten[own, : own.start]):
+        mean[row] -= sd[row] * whiten[own][row, k] * (earlier[k] - centre[k])
+    return [pt.stack(mean), sd] if len(sd) > 1 else [mean[0], sd[0]]
+
+
+def _parameter(hierarchy: Hierarchy, block: Block, coefficients: list[Tensor]) -> Tensor:
+    """Add one parameter's variables to the model and to `coefficients`; return its unit values."""
     part, names, population = block.regression, Names(hierarchy, block), hierarchy.population
     people = len(hierarchy.participants)
     beta, mean = pt.zeros(1), pt.full((people, 1), part.prior_mean[0])
     if part.pooling != "independent":
-        prior = np.squeeze(part.prior_mean), np.squeeze(part.prior_sd)
+        prior = _conditional_prior(population, block.beta, coefficients)
         beta = pm.Normal(names.coefficient, *prior, dims=names.term or None).reshape((-1,))
+        coefficients += [beta[k] for k in range(len(part.terms))]
         mean = (block.absorbed * beta).sum(axis=-1)
     link, deviation = (part.units.common * beta).sum(axis=-1), None
     if part.varying_terms:

@@ -27,7 +27,7 @@ from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
 _TYPICAL_SHARE = 0.4
 _PROBE_SPACING = 0.5  # in typical SDs
 _BEND_WEIGHT = 100.0
-_MOST_TERMS = 40_000_000  # about 0.6 GB of tables
+_MOST_NODES, _MOST_TERMS = 4_000_000, 40_000_000  # each about 0.5 GB of tables
 
 
 class Tables(NamedTuple):
@@ -150,8 +150,11 @@ def sense(
     for k in range(WIDTH):
         probes[k] = _PROBE_SPACING * (k + 1) * alpha * beta / inverse
     probe = posterior(probes, sources, source_sd, log_mass)
+    span, too_large = stimuli[-1] - stimuli[0] + 2 * reach * stimulus_sd.max(), False
     if settings.fixed_grid:
-        grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
+        too_large = span > _MOST_NODES / 10
+        reached_sd = np.ones(len(stimuli)) if too_large else stimulus_sd
+        grid = published_grid(stimuli, reached_sd, bisensory, modality == SOUND, reach)
     else:
         step = settings.auditory_step if modality == SOUND else settings.visual_step
         if not bisensory:
@@ -163,10 +166,12 @@ def sense(
         width /= _crowding(probe)[0]
         notch = noise[0] * inverse
         notch = 1.0 if abs(notch - 1) < 1e-13 else notch
+        too_large = not span < _MOST_NODES * width * step
+        width = span if too_large else width
         grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
-    too_large = _terms(grid, len(log_mass)) > _MOST_TERMS
+    too_large = too_large or _terms(grid, len(log_mass)) > _MOST_TERMS
     if too_large:
-        grid = adaptive_grid(stimuli, stimulus_sd, 1e9, 1.0, 1.0, settings.blur, reach)
+        grid = adaptive_grid(stimuli, stimulus_sd, span, 1.0, 1.0, settings.blur, reach)
 
     perceived = np.empty(grid.nodes.shape[1])
     for i in range(len(perceived)):

@@ -21,8 +21,8 @@ class Family:
 
     `modes` are rough values, one set for each distinct shape that may fit the same data. Fits
     and samplers search from all of them. A noise family's first parameter is its SD at zero, or
-    the log of that. A `flexible` prior need not integrate to one. `nests` gives, for each simpler
-    family, the values that turn this one into it.
+    the log of that. A `flexible` prior need not integrate to one. A spline has `pivots`.
+    `nests` gives, for each simpler family, the values that turn this one into it.
     """
 
     name: str
@@ -30,6 +30,7 @@ class Family:
     parameters: tuple[Parameter, ...]
     modes: tuple[Mapping[str, float], ...] = ({},)
     flexible: bool = False
+    pivots: tuple[float, ...] = ()
     nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def for_modality(self, modality: str) -> "Family":

@@ -53,7 +53,7 @@ class Observer:
 
     @property
     def has_splines(self) -> bool:
-        return self.noise.flexible or self.prior.flexible
+        return bool(self.noise.pivots or self.prior.pivots)
 
     @cached_property
     def _defaults(self) -> dict[str, Parameter]:

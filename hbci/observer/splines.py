@@ -106,7 +106,7 @@ def spline_noise(pivots: tuple[float, ...]) -> Family:
     )
     # Beyond the stimuli, noise acts only through the observer's beliefs, and can do anything.
     outer = tuple({rises[-1].name: rise} for rise in (0.05, 1.5, 4.0))
-    return Family(SEMIPARAMETRIC, _Noise(pivots), (centre, *rises), central + outer, True)
+    return Family(SEMIPARAMETRIC, _Noise(pivots), (centre, *rises), central + outer, pivots=pivots)
 
 
 @cache
@@ -126,4 +126,4 @@ def spline_prior(pivots: tuple[float, ...]) -> Family:
         _steps(name, pivots, lambda s: np.log(1 + 20 * np.exp(-30 * s)) - 0.1 * s, 2),
     )
     outer = tuple({falls[-1].name: -slope * widths[-1]} for slope in (0.02, 1.0))
-    return Family(SEMIPARAMETRIC, _LogPrior(pivots), falls, central + outer, True)
+    return Family(SEMIPARAMETRIC, _LogPrior(pivots), falls, central + outer, True, pivots)

@@ -1,14 +1,24 @@
 """Figures of parameters and of the curves that they describe."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hbci.errors import InputError
-from hbci.evaluation import shapes
+from hbci.evaluation import shapes as evaluated
+from hbci.evaluation.predictive import parameter_draws
+from hbci.likelihood import compiled
+from hbci.likelihood.tables import Slots
+from hbci.model import Model
+from hbci.plots.binning import of_participant
 from hbci.plots.panels import literal, panels
 from hbci.results.fits import Fit
-from hbci.results.loading import Result
+from hbci.results.loading import Result, record
 
 _LABELS = {
     "sigma_V": "Visual noise SD (°)",
@@ -16,11 +26,21 @@ _LABELS = {
     "prior_density": "Prior density (1/°)",
 }
 _BAND = (0.025, 0.5, 0.975)
+_NO_TRIALS = pd.DataFrame({"task": [], "reliability": []}, dtype="str")
+_EXAMPLES = {
+    "Const-SingleGaussian": {"sigma0_V": 2.0, "sigma_s": 10.0},
+    "Exp-TwoGaussians": {
+        "sigma0_V": 1.0, "k1_V": 3.0, "k2_V": 0.08, "sigma_s": 2.5, "sigma_delta": 10, "omega": 0.7,
+    },
+    "Exp-GaussianLaplace": {
+        "sigma0_V": 0.6, "k1_V": 2.0, "k2_V": 0.6, "sigma_s": 11.0, "b": 1.5, "omega": 0.3,
+    },
+}  # fmt: skip
 
 
 def curves(result: Result, reach: float = 25.0) -> Figure:
     """Each participant's noise and prior, and their median with a 95% credible band."""
-    values = shapes.curves(result).sel(s=slice(0, reach))
+    values = evaluated.curves(result).sel(s=slice(0, reach))
     names = [name for name in _LABELS if name in values]
     sampled = [dim for dim in ("chain", "draw") if dim in values.dims]
     conditions = [dim for dim in values.dims if dim not in (*sampled, "participant", "s")]
@@ -41,6 +61,76 @@ def curves(result: Result, reach: float = 25.0) -> Figure:
     axes[-1].set(yscale="log", ylim=(1e-4, 1.5 * float(values["prior_density"].max())))
     if conditions:
         axes[0].legend(frameon=False)
+    return figure
+
+
+def shapes(result: Result, participant: object = None, reach: float = 15.0) -> Figure:
+    """Each participant's noise and prior, and their other parameters (Figure 4 of Liu et al. 2026).
+
+    Points mark pivots, and insets show the whole range. A posterior is shown by its medians.
+    """
+    observer, values = Model(**record(result).model).observer, evaluated.curves(result)
+    estimates = (
+        result.parameters if isinstance(result, Fit) else pd.concat(parameter_draws(result, 400))
+    )
+    if participant is not None:
+        estimates = of_participant(estimates, participant)
+    values = values.median([dim for dim in ("chain", "draw") if dim in values.dims] or [])
+    values = values.sel(participant=estimates["participant"].unique())
+    drawn = [p.name for f in (*observer.families[:2], observer.prior) for p in f.parameters]
+    others = estimates[~estimates["parameter"].isin(drawn)]
+    names = [name for name in _LABELS if name in values]
+    figure, axes = panels(len(names) + 1, columns=2, size=5)
+    for axis, name in zip(axes, names, strict=False):
+        prior, own = name == "prior_density", values[name].transpose("s", ...)
+        pivots = list((observer.prior if prior else observer.noise).pivots)
+        inset = axis.inset_axes((0.55, 0.55, 0.42, 0.4) if prior else (0.1, 0.66, 0.36, 0.32))
+        for place, width in (axis, 1.0), (inset, 0.6):
+            place.set_prop_cycle(color=colormaps["tab20"](range(20)))
+            place.plot(own["s"], own, lw=width)
+        for line, at in zip(
+            list(axis.lines), own.interp(s=pivots).T if pivots else (), strict=False
+        ):
+            axis.plot(pivots, at, "o", ms=3, color=line.get_color())
+        near = reach / 3 if prior else reach
+        top = float(own.sel(s=slice(0, near)).max()) * (1.05 if prior else 1.6)
+        axis.set(xlim=(0, near), ylim=(0, top), ylabel=_LABELS[name])
+        axis.set_xlabel("Distance from the centre (°)")
+        inset.tick_params(labelsize="x-small")
+        if prior:
+            inset.set(yscale="log", ylim=(1e-9, 3 * top))
+    _boxes(axes[-1], others.groupby(["parameter", "participant"], sort=False)["value"].median())
+    figure.suptitle(literal(observer.name))
+    return figure
+
+
+def _boxes(axis: Axes, values: pd.Series) -> None:
+    for n, (name, own) in enumerate(values.groupby("parameter", sort=False)):
+        axis.boxplot(own, positions=[n], whis=(0, 100), widths=0.6, tick_labels=[literal(name)])
+        axis.plot(n + np.linspace(-0.2, 0.2, len(own) + 2)[1:-1], own, ".", color="0.4")
+    axis.tick_params("x", labelrotation=30)
+    axis.set_ylabel("Estimate")
+
+
+def families(examples: Mapping[str, Mapping[str, float]] | None = None) -> Figure:
+    """The noise and prior of some models, by name, at given values (Figure 13 of Liu et al. 2026).
+
+    By default, an example of each parametric family. Noise is that of vision.
+    """
+    figure, (noise, prior) = panels(2, size=4.6)
+    for name, values in (examples or _EXAMPLES).items():
+        observer = Model(name).observer
+        visual, _, shape, _ = observer.families
+        observer.check_values(values, [*visual.parameters, *shape.parameters])
+        s, slots = np.linspace(-observer.edge, observer.edge, 901), Slots(observer, _NO_TRIALS)
+        theta = [values.get(k or "", v) for k, v in zip(slots.names, slots.defaults, strict=True)]
+        sd, _, log_prior, _ = (row[0] for row in compiled.curves(observer, np.array([theta]), s))
+        density = np.exp(log_prior - log_prior.max())
+        noise.plot(s, sd, label=visual.name)
+        prior.plot(s, density / np.trapezoid(density, s), label=shape.name)
+    for axis, label in (noise, "Noise SD (°)"), (prior, _LABELS["prior_density"]):
+        axis.set(xlabel="Location (°)", ylabel=label, ylim=(0, None))
+        axis.legend(frameon=False, fontsize="small")
     return figure
 
 

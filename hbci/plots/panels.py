@@ -1,17 +1,27 @@
 """What the hand-drawn figures share."""
 
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 
 def panels(count: int, columns: int = 3, size: float = 3.6) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = -(-count // columns)
     figure = Figure(figsize=(size * columns, 0.85 * size * rows + 0.3), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, n + 1) for n in range(count)]
-    for axis in axes:
+    axes = list(grid(figure, rows, columns).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def grid(parent: Figure | SubFigure, rows: int, columns: int, **sharing: Any) -> np.ndarray:
+    axes = parent.subplots(rows, columns, squeeze=False, **sharing)
+    for axis in axes.flat:
         axis.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes
 
 
 def literal(text: object) -> str:

@@ -2,21 +2,15 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hbci.errors import InputError
-from hbci.evaluation.predictive import posterior_predictive
-from hbci.kernels.lanes import Floats
 from hbci.observer.observer import reliability_levels
+from hbci.plots.binning import observed_and_simulated
 from hbci.plots.panels import literal, panels
-from hbci.results.fits import Fit
 from hbci.results.loading import Result, record
-from hbci.results.posteriors import trials_of
-from hbci.trials.selection import coded_responses
+from hbci.trials.reading import TrialSource
 from hbci.trials.tasks import TASKS, UNISENSORY
 
 _BINS = 7
@@ -40,41 +34,29 @@ _PANELS = (
 
 
 def predictions(
-    result: Result, participant: object = None, draws: int = 60, seed: int = 0
+    result: Result,
+    participant: object = None,
+    draws: int = 60,
+    seed: int = 0,
+    *,
+    trials: TrialSource | None = None,
 ) -> Figure:
     """Binned responses as points, and 95% of simulated studies as bands, averaged over people.
 
     `result` is a fit, a posterior, or the result of `prior_predictive`.
     """
-    trials, simulated = _simulated(result, draws, seed)
-    responses = pd.DataFrame(np.column_stack([coded_responses(trials), simulated.T]))
-    trials = trials.reset_index(drop=True)
-    if participant is not None:
-        trials = trials[trials["participant"].astype(str) == str(participant)]
-        if trials.empty:
-            raise InputError(f"The result has no participant {participant!r}.")
-    shown = [panel for panel in _PANELS if (trials["task"] == panel.task).any()]
+    table, responses = observed_and_simulated(result, trials, participant, draws, seed)
+    shown = [panel for panel in _PANELS if (table["task"] == panel.task).any()]
     figure, axes = panels(len(shown), columns=4, size=3.2)
     for axis, panel in zip(axes, shown, strict=True):
-        own = trials[trials["task"] == panel.task]
-        _draw(axis, panel, own, responses.loc[own.index], reliability_levels(trials))
+        own = table[table["task"] == panel.task]
+        _draw(axis, panel, own, responses.loc[own.index], reliability_levels(table))
     if labelled := [axis for axis in axes if axis.get_legend_handles_labels()[0]]:
         labelled[0].legend(title="Reliability", frameon=False, fontsize="small")
     figure.suptitle(
         f"{literal(record(result).model['name'])}: data (points) and predictions (bands)"
     )
     return figure
-
-
-def _simulated(result: Result, draws: int, seed: int) -> tuple[pd.DataFrame, Floats]:
-    if isinstance(result, Fit):
-        rng, model = np.random.default_rng(seed), result.model
-        studies = (model.simulate(result.trials, result.parameters, rng) for _ in range(draws))
-        return result.trials, np.array([coded_responses(study) for study in studies])
-    group = "prior_predictive" if "prior_predictive" in result else "posterior_predictive"
-    tree: xr.DataTree = result if group in result else posterior_predictive(result, draws, seed)
-    values = tree[group]["response"].to_numpy()
-    return trials_of(tree), values.reshape(-1, values.shape[-1])
 
 
 def _draw(

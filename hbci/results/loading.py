@@ -1,6 +1,8 @@
 """Saving and opening any kind of result."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +31,29 @@ def save(result: Saved, folder: Location, overwrite: bool = False) -> None:
         write_result(folder, run_of(result), writers, overwrite)
 
 
-def load(folder: Location) -> Saved:
-    """The `Fit`, posterior, `StudyFit` or `Recovery` that a folder holds."""
+def run_in(folder: Location) -> Run:
     path = Path(folder)
     if not (path / RUN_FILE).is_file():
         if (path / UNFINISHED).exists() or (path / FINISHED_FITS).exists():
             raise InputError(f"The run in {path} is unfinished. Run the same command to resume it.")
         raise InputError(f"{path} is not a folder with a result: it has no {RUN_FILE}.")
-    try:
-        run = Run.from_json((path / RUN_FILE).read_text(encoding="utf-8"))
+    with _reading(path):
+        return Run.from_json((path / RUN_FILE).read_text(encoding="utf-8"))
+
+
+def load(folder: Location) -> Saved:
+    """The `Fit`, posterior, `StudyFit` or `Recovery` that a folder holds."""
+    path, run = Path(folder), run_in(folder)
+    with _reading(path):
         if run.kind in _TABLES:
             return _TABLES[run.kind].read(path, run)
         return xr.load_datatree(path / "posterior.nc", engine="h5netcdf")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (OSError, ValueError, KeyError) as error:

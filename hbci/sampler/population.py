@@ -32,7 +32,7 @@ def log_prior(population: Population, at: Position) -> float:
     """Up to a constant, as a density over beta, the logs of the pooled SDs, and w."""
     free, tau = population.free, at.tau[population.pooled]
     z = (at.w - population.offset - population.design @ at.beta)[:, :free] / at.tau[:free]
-    b = (at.beta - population.beta_mean) / population.beta_sd
+    b = population.beta_whiten @ (at.beta - population.beta_mean)
     t = tau / population.tau_scale[population.pooled]
     return float(-0.5 * (np.vdot(z, z) + b @ b + t @ t) - (len(z) - 1) * np.log(tau).sum())
 
@@ -45,13 +45,12 @@ def given_participants(population: Population, at: Position, rng: np.random.Gene
     design = population.design[:, :free][:, :, own] / at.tau[:free, None]
     design = design.reshape(len(at.w) * free, own.sum())
     scaled = ((at.w - population.offset)[:, :free] / at.tau[:free]).ravel()
-    prior = population.beta_sd[own] ** -2
-    precision = design.T @ design + np.diag(prior)
+    prior = population.beta_whiten[:, own].T @ population.beta_whiten
+    precision = design.T @ design + prior[:, own]
     noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(prior))
-    beta = at.beta.copy()
-    beta[own] = np.linalg.solve(
-        precision, scaled @ design + prior * population.beta_mean[own] + noise
-    )
+    beta = np.where(own, 0, at.beta)
+    pull = scaled @ design + prior @ (population.beta_mean - beta)
+    beta[own] = np.linalg.solve(precision, pull + noise)
 
     squares = ((at.w - normal_of(population, beta, at.tau).mean)[:, pooled] ** 2).sum(axis=0)
     count, scale = len(at.w), population.tau_scale[pooled]

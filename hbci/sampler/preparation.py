@@ -16,7 +16,7 @@ from hbci.sampler.mixture import Mixture, Normal
 from hbci.sampler.population import Position, direct_coefficients, normal_of
 from hbci.sampler.surrogate import Features, Quadratic, Surrogate, padded_stack
 from hbci.sampler.target import Target
-from hbci.sampler.transport import Transport
+from hbci.sampler.transport import Ridge, Transport
 from hbci.trials.tasks import BISENSORY
 
 _PILOT_CHAINS, _PILOT_SWEEPS = 4, 100
@@ -114,19 +114,30 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
     )
 
 
-def _ridges(hierarchy: Hierarchy) -> list[tuple[Floats, Floats]]:
+def _ridges(hierarchy: Hierarchy) -> list[Ridge]:
     """Neighbouring parameters of one family, as the directions of beta that raise each."""
     raises = {}
     for block in hierarchy.blocks:
         if block.regression.pooling != "independent":
             raises[block.regression.parameter.name] = 0 * hierarchy.population.beta_mean
             raises[block.regression.parameter.name][block.beta] = block.regression.level
-    return [
-        (raises[first.name], raises[second.name])
-        for family in hierarchy.slots.observer.families
-        for first, second in pairwise(family.parameters)
-        if first.name in raises and second.name in raises
-    ]
+    ridges = []
+    for family in hierarchy.slots.observer.families:
+        own = [hierarchy.slots.observer.parameter(p.name) for p in family.parameters]
+        pairs = list(pairwise(own))
+        if family.pivots:
+            # Each step trades against its neighbours, and the early ones against the first.
+            pairs = [
+                *((second, first) for first, second in pairs),
+                *((p, own[0]) for p in own[2:5]),
+            ]
+        for first, second in pairs:
+            if first.name in raises and second.name in raises:
+                ratio = (first.upper - first.lower) / (second.upper - second.lower)
+                ridges.append(
+                    Ridge(raises[first.name], raises[second.name], ratio if family.pivots else None)
+                )
+    return ridges
 
 
 def mode_of(hierarchy: Hierarchy, chain: int) -> dict[str, float]:

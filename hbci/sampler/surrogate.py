@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve
 
-from hbci.kernels.lanes import Floats, Integers
+from hbci.kernels.lanes import WIDTH, Floats, Integers
 from hbci.likelihood.compiled import compiled_curves
 from hbci.likelihood.tables import Slots, shapes_of
 from hbci.observer.parameters import PROBABILITY
@@ -20,6 +20,7 @@ from hbci.sampler import surrogate_kernels as kernels
 
 # Eccentricities and widths below are for an edge of 45.
 _NOISE_AT = np.array([0, 0.3, 1, 2.5, 5, 10, 20, 40.0])
+_SIDE = 4  # the index of a typical eccentricity
 _WINDOWS = np.array([
     (0, 1e3), (0, 0.15), (0, 0.4), (0, 1), (0, 2.5), (0, 6), (1, 0.6), (2, 1), (3.5, 1.5), (5.5, 2),
     (8, 2.5), (12, 3), (16, 4), (22, 5), (30, 7), (42, 9),
@@ -42,7 +43,13 @@ class Features:
         ends = np.sinh(np.linspace(0, np.arcsinh(45 / 0.25), 2 * _PRIOR_NODES + 1)) * 0.25
         nodes, (centre, width) = ends[1::2, None], _WINDOWS.T
         windows = sum(np.exp(-0.5 * ((side * nodes - centre) / width) ** 2) for side in (-1, 1))
-        self._at = np.array([observer.edge]), scale * _NOISE_AT, scale * ends[1::2], np.zeros(0)
+        noise_at = scale * _NOISE_AT
+        if pivots := observer.noise.pivots:
+            side = min(pivots, key=lambda pivot: abs(pivot - noise_at[_SIDE]))
+            noise_at = np.insert(
+                np.resize(pivots, (len(pivots) // WIDTH + 1) * WIDTH - 1), _SIDE, side
+            )
+        self._at = np.array([observer.edge]), noise_at, scale * ends[1::2], np.zeros(0)
         curved = {p.name for family in observer.families[:3] for p in family.parameters}
         maps = [
             (column, *pair)
@@ -57,7 +64,7 @@ class Features:
         table = np.array(maps, float).reshape(-1, 3)
         columns, affine = table[:, 0].astype(np.int64), np.ascontiguousarray(table[:, 1:].T)
         weights = (windows + 1e-12) * np.diff(ends[::2])[:, None]
-        self._tables = weights, columns, affine, _scatters(slots)
+        self._tables = weights, columns, affine, _scatters(slots, len(noise_at))
 
     def theta(self, link: Floats) -> Floats:
         return kernels.thetas(link, *self._link)
@@ -77,12 +84,12 @@ class Features:
         return np.stack([(self(link + step) - self(link - step)) / 2e-5 for step in steps], axis=1)
 
 
-def _scatters(slots: Slots) -> Integers:
+def _scatters(slots: Slots, sds: int) -> Integers:
     """Sensory and motor noise add up, which puts a sharp bend in the ridge between them."""
     one, beta_v, beta_a, motor = map(slots.names.index, (None, "beta_V", "beta_A", "sigma_motor"))
     alphas = [one, *(slots.names.index(f"alpha_{level}") for level in slots.levels[1:])]
     second, last = alphas[len(alphas) // 2], alphas[-1]
-    centre, side, sound = 0, 4, len(_NOISE_AT) + 4
+    centre, side, sound = 0, _SIDE, sds + _SIDE
     pairs = [
         (centre, one), (side, one), (centre, beta_v), (side, beta_v), (side, second), (side, last),
         (sound, one), (sound, beta_a),
@@ -109,6 +116,24 @@ class Quadratic(NamedTuple):
         return Quadratic(*map(padded_stack, fields))
 
 
+def _slope_equations(
+    z: Floats, rows: Floats, along: Floats, slopes: Floats, weight: Floats
+) -> tuple[Floats, Floats]:
+    """Normal equations that fit `rows`, the products of `z`, to `slopes` in directions `along`.
+
+    The directions are summed out first, so the cost does not grow with their number.
+    """
+    a, b = np.triu_indices(z.shape[1])
+    pair = np.zeros((z.shape[1],) * 2, int)
+    pair[a, b] = pair[b, a] = np.arange(len(a))
+    sums = (weight[:, None] * (along.mT @ along)[:, a, b]).T @ rows
+    sums += sums.T
+    normal = sums[pair[np.ix_(a, a)], pair[np.ix_(b, b)]]
+    normal += sums[pair[np.ix_(a, b)], pair[np.ix_(b, a)]]
+    pull = (weight[:, None] * np.vecmat(slopes, along)).T @ z
+    return normal, (pull + pull.T)[a, b]
+
+
 def fit_quadratic(
     features: Features, link: Floats, value: Floats, gradient: Floats, deficit: Floats
 ) -> Quadratic:
@@ -128,15 +153,13 @@ def fit_quadratic(
     # A slope counts as much as the change in value over a typical step along it.
     step = 1 / np.sqrt(share @ (gradient - share @ gradient) ** 2 + 1)
 
-    top, (a, b) = value.max(), np.triu_indices(size)
-    first, second, root = y[:, a], y[:, b], np.sqrt(weight)[:, None]
-    rows = np.column_stack([np.ones(len(y)), y, first * second])
-    normal, target = (root * rows).T @ (root * rows), rows.T @ (weight * (value - top))
-    for p in range(link.shape[1]):
-        along = root * step[p] * tangent[:, p]
-        slopes = np.column_stack([along, along[:, a] * second + along[:, b] * first])
-        normal[1:, 1:] += slopes.T @ slopes
-        target[1:] += slopes.T @ (root[:, 0] * step[p] * gradient[:, p])
+    top, z = value.max(), np.column_stack([np.ones(len(y)), y])
+    rows = np.multiply(*(z[:, side] for side in np.triu_indices(size + 1)))
+    weighted = np.sqrt(weight)[:, None] * rows
+    along = np.pad(step[:, None] * tangent, [(0, 0), (0, 0), (1, 0)])
+    normal, target = _slope_equations(z, rows, along, step * gradient, weight)
+    normal += weighted.T @ weighted
+    target += rows.T @ (weight * (value - top))
     normal += _RIDGE * np.eye(len(normal))
     ceiling, pressed = value - top + np.maximum(0.7 * deficit - 3, 1), np.zeros(len(y), bool)
     for _ in range(5):
@@ -148,7 +171,7 @@ def fit_quadratic(
         pressed |= flattered
 
     hessian = np.zeros((size, size))
-    hessian[a, b] = fitted[1 + size :]
+    hessian[np.triu_indices(size)] = fitted[1 + size :]
     curvature, rotation = np.linalg.eigh(hessian + hessian.T)
     whiten[:, :size] = whiten[:, :size] @ rotation
     terms = np.zeros((3, len(centre)))

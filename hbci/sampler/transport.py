@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 from hbci.hierarchy.structure import Population
 from hbci.kernels.lanes import Floats
@@ -13,6 +14,14 @@ from hbci.sampler.population import Position, direct_coefficients
 
 type Proposal = tuple[Position, float]  # with the log of the map's Jacobian
 type Move = Callable[[Position, float, float], Proposal]  # given a normal and a uniform number
+
+
+class Ridge(NamedTuple):
+    """Two directions of beta that trade off: as a product, like `k1` and `k2`, or as a sum."""
+
+    first: Floats
+    second: Floats
+    ratio: float | None = None  # for a sum, the first parameter's range over the second's
 
 
 class Transport:
@@ -29,12 +38,9 @@ class Transport:
         information: Floats,
         centre: Floats,
         reference: Normal,
-        ridges: Sequence[tuple[Floats, Floats]] = (),
+        ridges: Sequence[Ridge] = (),
     ) -> None:
-        """`centre` is each participant's posterior mean under `reference`.
-
-        Each of `ridges` is two directions of beta that may trade off, such as `k1` and `k2`.
-        """
+        """`centre` is each participant's posterior mean under `reference`."""
         self._population, free = population, population.free
         people, size = centre.shape
         prior = reference.tau[:free] ** -2
@@ -63,8 +69,12 @@ class Transport:
             *(partial(self._translate, axes[k]) for k in [*leads, *direct, *direct]),
             *(partial(self._scale, d) for d in population.pooled if loose[d]),
         ]
-        for pair in ridges:
+        for ridge in ridges:
+            pair = ridge.first, ridge.second
             a, b = (int(abs(population.design[0] @ axis).argmax()) for axis in pair)
+            if ridge.ratio is not None:
+                self.moves.append(partial(self._trade, ridge, a, b))
+                continue
             self.moves.append(partial(self._slide, *pair, a))
             if a in population.pooled and b in population.pooled:
                 self.moves += [partial(self._spread, a, b, d) for d in (a, b)]
@@ -92,6 +102,22 @@ class Transport:
         lead = (shift + mean / tau[index] ** 2) / after + ratio * offset
         followed = (lead - at.w[:, index])[:, None] * self._follow[index]
         return Position(at.beta, tau, at.w + followed), float(np.log(ratio).sum() + jacobian)
+
+    def _trade(self, ridge: Ridge, a: int, b: int, at: Position, step: float, _: float) -> Proposal:
+        """One step of a spline grows and another shrinks, so that the rest of it stays in place."""
+        (first, second, ratio), design, free = ridge, self._population.design, self._population.free
+        one, other = (np.append(at.w[:, k], (design[:, k] @ at.beta).mean()) for k in (a, b))
+        share = expit(other) - ratio * (expit(one + 0.3 * step) - expit(one))
+        if not (share * (1 - share) > 0).all():
+            return at, -np.inf
+        rise = logit(share) - other
+        stretch = log_expit(other) + log_expit(-other) - np.log(share * (1 - share))
+        change = 0.3 * step * first + rise[-1] * second
+        w = at.w + design @ change
+        w[:, :free] += (rise[:-1, None] - rise[-1]) * (design[:, :free] @ second)
+        return Position(at.beta + change, at.tau, w), float(
+            stretch[-1] + (b < free) * stretch[:-1].sum()
+        )
 
     # No Gaussian describes a curved ridge. The next two moves keep the product of two parameters
     # roughly as it is, by shears that preserve volume.

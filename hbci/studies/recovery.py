@@ -85,9 +85,7 @@ def recover(
     for size in counts or [0]:
         for n, model in enumerate(generators):
             for repeat in range(1, repeats + 1):
-                rng = np.random.default_rng(
-                    [seed, size, zlib.crc32(model.name.encode()), repeat]
-                )
+                rng = np.random.default_rng([seed, size, zlib.crc32(model.name.encode()), repeat])
                 stimuli = _resized(design, size, rng) if size else design
                 datasets.append(model.simulate(stimuli, truths[n], rng))
                 keys.append((size or round(len(design) / people), n, repeat))

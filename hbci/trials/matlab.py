@@ -19,12 +19,13 @@ def read_mat(path: Path) -> pd.DataFrame:
 
     try:
         people = loadmat(path, variable_names=["data"], simplify_cells=True)["data"]
-        tables = [
-            _table(number, field, person[field])
-            for number, person in enumerate([people] if isinstance(people, dict) else people, 1)
-            for field in _TASKS
-            if field in person
-        ]
+        tables = []
+        for number, person in enumerate([people] if isinstance(people, dict) else people, 1):
+            if unknown := [field for field in person if field not in _TASKS]:
+                raise InputError(
+                    f"data{{{number}}} has {unknown[0]}, not one of {', '.join(_TASKS)}."
+                )
+            tables += [_table(number, field, person[field]) for field in _TASKS if field in person]
         return pd.concat(tables)
     except InputError:
         raise
