@@ -75,6 +75,15 @@ def test_fits_from_own_starts_reach_the_published_optima():
     assert (fit.summary.nll < table.groupby("participant").nll_converged.sum().values + 0.5).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "who"), [("Exp-SingleGaussian", 11), ("Exp-SingleGaussian-PM", 15)]
+)
+def test_a_deep_notch_in_the_noise_is_found(name, who):
+    trials, values = published_case(name, who)
+    published = -hbci.Model(name).likelihood(trials).pointwise(values).sum()
+    assert hbci.fit(name, trials, seed=0, progress=False).summary.nll[0] < published + 0.5
+
+
 def test_learning_keeps_both_modes_of_a_real_participant():
     """Participant 4 fits about as well with a wide Gaussian as with a wide Laplace."""
     hierarchy = Hierarchy(

@@ -53,10 +53,9 @@ def find_optima(
         descend(values, 0.0)
     for number in range(passes):
         before = best().nll
-        for modes in starts.factors:
-            for mode in modes:
-                scattered = {k: v * np.exp(0.4 * number * rng.normal()) for k, v in mode.items()}
-                descend(starts.hop(objective.to_natural(best().x), scattered), 0.0)
+        for mode in starts.hops:
+            scattered = {k: v * np.exp(0.4 * number * rng.normal()) for k, v in mode.items()}
+            descend(starts.hop(objective.to_natural(best().x), scattered), 0.0)
         if best().nll > before - 0.1:
             break
     while len(optima) < least:

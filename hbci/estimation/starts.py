@@ -17,6 +17,7 @@ _SCALAR_MODES = (
     ({"sigma_motor": 0.3}, {"sigma_motor": 1.2}),
     ({"p_same": 0.8}, {"p_same": 0.45}),
 )
+_LEAST_LAPSE = 0.003
 _TYPICAL_ECCENTRICITY = 0.15  # of the edge
 
 
@@ -34,6 +35,11 @@ class Starts:
         every = [*(family.modes for family in slots.observer.families), *_SCALAR_MODES]
         self.factors = [
             modes for modes in every if len(modes) > 1 and set(modes[0]) & set(self._names)
+        ]
+        notches = (notch for family in slots.observer.families for notch in family.notches)
+        self.hops = [
+            *(mode for modes in self.factors for mode in modes),
+            *(notch for notch in notches if set(notch) & set(self._names)),
         ]
 
     def covering(self) -> list[Floats]:
@@ -53,7 +59,9 @@ class Starts:
 
     def hop(self, values: Floats, mode: Mapping[str, float]) -> Floats:
         """`values` with one factor's mode swapped in, and the typical noise as it was."""
-        return self._assign(values, mode, self._typical_noise(values))
+        # With no lapses, a single outlier would pull the new shape straight back.
+        lapse = np.array([_LEAST_LAPSE * (name == "lapse") or -np.inf for name in self._names])
+        return self._assign(np.maximum(values, lapse), mode, self._typical_noise(values))
 
     def _typical_noise(self, values: Floats) -> Floats:
         observer, theta = self._slots.observer, self._slots.from_free(values[None])
@@ -65,9 +73,10 @@ class Starts:
         values = np.clip(values, *self._bounds)
         typical = self._typical_noise(values)
         for m, family in enumerate(self._slots.observer.families[:2]):
-            if (centre := family.parameters[0]).name in self._names:
-                at = self._names.index(centre.name)
-                if centre.logarithmic:
+            level = family.parameters[int(family.parameters[0].name in changes)]
+            if level.name in self._names:
+                at = self._names.index(level.name)
+                if level.logarithmic:
                     values[at] += np.log(noise[m] / typical[m])
                 else:
                     values[at] = max(values[at] + noise[m] - typical[m], 0.3 * noise[m])

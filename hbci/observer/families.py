@@ -22,7 +22,8 @@ class Family:
     `modes` are rough values, one set for each distinct shape that may fit the same data. Fits
     and samplers search from all of them. A noise family's first parameter is its SD at zero, or
     the log of that. A `flexible` prior need not integrate to one. A spline has `pivots`.
-    `nests` gives, for each simpler family, the values that turn this one into it.
+    `nests` gives, for each simpler family, the values that turn this one into it. `notches` are
+    further modes of a noise family, with a low SD at zero and the rise as second parameter.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Family:
     modes: tuple[Mapping[str, float], ...] = ({},)
     flexible: bool = False
     pivots: tuple[float, ...] = ()
+    notches: tuple[Mapping[str, float], ...] = ()
     nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def for_modality(self, modality: str) -> "Family":
@@ -40,13 +42,20 @@ class Family:
             stem, bracket, index = name.partition("[")
             return f"{stem}_{modality}{bracket}{index}"
 
+        def renamed(values: Mapping[str, float]) -> dict[str, float]:
+            return {own(name): value for name, value in values.items()}
+
         parameters = (
             replace(p, name=own(p.name), follows=p.follows and own(p.follows))
             for p in self.parameters
         )
-        modes = ({own(name): value for name, value in mode.items()} for mode in self.modes)
-        nests = {key: {own(k): v for k, v in at.items()} for key, at in self.nests.items()}
-        return replace(self, parameters=tuple(parameters), modes=tuple(modes), nests=nests)
+        return replace(
+            self,
+            parameters=tuple(parameters),
+            modes=tuple(map(renamed, self.modes)),
+            notches=tuple(map(renamed, self.notches)),
+            nests={name: renamed(values) for name, values in self.nests.items()},
+        )
 
     def tempered(self) -> "Family":
         """This prior raised to the power `gamma`."""
@@ -119,6 +128,7 @@ NOISES = _by_name(
         ),
         # A slope, a bowl and a notch.
         ({"k1": 3.0, "k2": 0.03}, {"k1": 1.2, "k2": 0.4}, {"k1": 1.0, "k2": 4.0}),
+        notches=({"sigma0": 0.25, "k1": 1.0, "k2": 0.7}, {"sigma0": 0.15, "k1": 1.0, "k2": 8.0}),
         nests={"Const": {"k1": 0.0}},
     ),
 )

@@ -92,13 +92,16 @@ def shapes(result: Result, participant: object = None, reach: float = 15.0) -> F
             list(axis.lines), own.interp(s=pivots).T if pivots else (), strict=False
         ):
             axis.plot(pivots, at, "o", ms=3, color=line.get_color())
-        near = reach / 3 if prior else reach
-        top = float(own.sel(s=slice(0, near)).max()) * (1.05 if prior else 1.6)
-        axis.set(xlim=(0, near), ylim=(0, top), ylabel=_LABELS[name])
-        axis.set_xlabel("Distance from the centre (°)")
+        near = own.sel(s=slice(0, reach))
+        low, top = float(near.min()), float(near.max())
+        axis.set(xlim=(0, reach), xlabel="Distance from the centre (°)", ylabel=_LABELS[name])
         inset.tick_params(labelsize="x-small")
         if prior:
+            # A spike at the centre can be a thousand times higher than the rest.
+            axis.set(yscale="log", ylim=(max(low / 2, 1e-4), 3 * top))
             inset.set(yscale="log", ylim=(1e-9, 3 * top))
+        else:
+            axis.set_ylim(0, 1.6 * top)
     _boxes(axes[-1], others.groupby(["parameter", "participant"], sort=False)["value"].median())
     figure.suptitle(literal(observer.name))
     return figure
@@ -126,8 +129,8 @@ def families(examples: Mapping[str, Mapping[str, float]] | None = None) -> Figur
         theta = [values.get(k or "", v) for k, v in zip(slots.names, slots.defaults, strict=True)]
         sd, _, log_prior, _ = (row[0] for row in compiled.curves(observer, np.array([theta]), s))
         density = np.exp(log_prior - log_prior.max())
-        noise.plot(s, sd, label=visual.name)
-        prior.plot(s, density / np.trapezoid(density, s), label=shape.name)
+        noise.plot(s, sd, label=literal(observer.name))
+        prior.plot(s, density / np.trapezoid(density, s), label=literal(observer.name))
     for axis, label in (noise, "Noise SD (°)"), (prior, _LABELS["prior_density"]):
         axis.set(xlabel="Location (°)", ylabel=label, ylim=(0, None))
         axis.legend(frameon=False, fontsize="small")
