@@ -101,12 +101,22 @@ def test_shapes_are_fitted_then_frozen(lifting, tmp_path):
     assert len(hbci.plots.shapes(shapes).axes) == 4
 
 
+def test_a_study_fits_the_shapes_that_it_lifts(lifting, tmp_path):
+    trials, _, shapes = lifting
+    study = hbci.fit_study([model("LiftedSemiparam-PM")], trials, out=tmp_path, **QUIET)
+    assert list(study) == ["LiftedSemiparam-PM", "Semiparametric"]
+    assert study["Semiparametric"].summary.equals(shapes.summary)
+    for name, fit in hbci.load(tmp_path).items():
+        pd.testing.assert_frame_equal(fit.summary, study[name].summary)
+
+
 def test_shapes_that_do_not_belong_are_refused(lifting):
     trials, _, shapes = lifting
     lifted = model("LiftedSemiparam-PM")
     for chosen, table, source, message in [
         (hbci.Model("LiftedSemiparam-PM"), trials, shapes, "pivots"),
         (model("Semiparametric-PM"), trials, shapes, "takes no shapes"),
+        (lifted, trials[trials.task == "BC"], None, "participant 1 has none"),
         (lifted, trials.assign(participant=2), shapes, "lacks participant 2"),
         (lifted, trials, shapes.parameters[1:], r"needs a value for dlog_sigma_V\[0\]"),
         (lifted, trials[trials.reliability != "high"], shapes, "fitted at reliability 'high'"),

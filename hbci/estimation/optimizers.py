@@ -105,12 +105,16 @@ def cma_es(objective: Objective, start: Floats, rng: np.random.Generator) -> Flo
 
     # The library cannot bound a single dimension, so that case gets a second one that is ignored.
     size = len(start)
-    padded = [np.resize(v, max(size, 2)) for v in (start, objective.lower, objective.upper)]
+    steps = np.clip(3 * objective.scales(start), 0.05, 1)
+    first, steps, *bounds = (
+        np.resize(v, max(size, 2)) for v in (start, steps, objective.lower, objective.upper)
+    )
     options = {
-        "bounds": padded[1:], "tolfun": 1e-3, "tolfunhist": 1e-3, "maxfevals": 2000 * size,
+        "bounds": bounds, "CMA_stds": steps, "tolfun": 3e-3, "tolfunhist": 3e-3,
+        "maxfevals": 1000 * size,
         "verbose": -9, "seed": np.nan, "randn": lambda *shape: rng.standard_normal(shape),
     }  # fmt: skip
-    search = cma.CMAEvolutionStrategy(padded[0], 0.3, options)
+    search = cma.CMAEvolutionStrategy(first, 1.0, options)
     return np.asarray(search.optimize(lambda x: objective.value(x[:size])).result.xbest[:size])
 
 

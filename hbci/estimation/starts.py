@@ -60,8 +60,8 @@ class Starts:
     def hop(self, values: Floats, mode: Mapping[str, float]) -> Floats:
         """`values` with one factor's mode swapped in, and the typical noise as it was."""
         # With no lapses, a single outlier would pull the new shape straight back.
-        lapse = np.array([_LEAST_LAPSE * (name == "lapse") or -np.inf for name in self._names])
-        return self._assign(np.maximum(values, lapse), mode, self._typical_noise(values))
+        least = [_LEAST_LAPSE if name == "lapse" else -np.inf for name in self._names]
+        return self._assign(np.maximum(values, least), mode, self._typical_noise(values))
 
     def _typical_noise(self, values: Floats) -> Floats:
         observer, theta = self._slots.observer, self._slots.from_free(values[None])

@@ -8,13 +8,13 @@ import pandas as pd
 from hbci.errors import InputError, choose
 from hbci.estimation.optimizers import OPTIMIZERS
 from hbci.estimation.participant import Estimate, Job, Method, fit_participant
-from hbci.inference.lifting import ShapeSource, lifted_values
+from hbci.inference.lifting import ShapeSource, check_liftable, lifted_values
 from hbci.likelihood.numerics import Numerics
 from hbci.model import Model, ModelSource
 from hbci.parallel import chosen_seed, run_all, whole_number
 from hbci.results.fits import Fit
 from hbci.results.run import Run
-from hbci.trials.reading import TrialSource
+from hbci.trials.reading import TrialSource, read_trials
 from hbci.trials.selection import TaskChoice, select_trials
 
 
@@ -45,6 +45,7 @@ def fit(
     method = fit_method(optimizer, numerics, starts)
     check_fittable(model, chosen)
     if model.observer.lifted and shapes is None:
+        check_liftable(model, read_trials(trials))
         shapes = fit(
             model.unlifted(), trials, optimizer, seed, tasks="unisensory", numerics=numerics,
             starts=starts, cores=cores, executor=executor, progress=progress,

@@ -3,11 +3,12 @@
 import pandas as pd
 
 from hbci.errors import InputError
-from hbci.model import by_participant
+from hbci.model import Model, by_participant
 from hbci.observer.observer import Observer, reliability_levels
 from hbci.results.fits import Fit
 from hbci.results.folders import Location
 from hbci.results.loading import opened
+from hbci.trials.tasks import UNISENSORY
 
 type ShapeSource = Fit | Location | pd.DataFrame
 
@@ -17,6 +18,18 @@ def same_shapes(first: Observer, second: Observer) -> bool:
         own.expression == other.expression
         for own, other in ((first.noise, second.noise), (first.prior, second.prior))
     )
+
+
+def check_liftable(model: Model, trials: pd.DataFrame) -> None:
+    """Refuse, before any long work, to fit shapes that some participant has no trials for."""
+    alone = trials["task"].isin(UNISENSORY) & trials["response"].notna()
+    if lacking := trials["participant"][
+        ~alone.groupby(trials["participant"].to_numpy()).transform("any")
+    ].tolist():
+        raise InputError(
+            f"{model.name} takes its shapes from unisensory trials, and participant {lacking[0]} "
+            "has none. Give it the shapes of another fit."
+        )
 
 
 def lifted_values(

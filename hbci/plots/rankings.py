@@ -75,6 +75,7 @@ def parameter_recovery(recovery: Recovery, generator: str | None = None) -> Figu
             axis.plot(cell["true"], cell["recovered"], "o", ms=3.5, alpha=0.7, label=f"{size:,}")
         axis.axline((values["true"].iloc[0],) * 2, slope=1, color="0.6", lw=0.8)
         axis.set_title(literal(name), size="medium")
+        axis.locator_params(nbins=4)
     if own["size"].nunique() > 1:
         axes[0].legend(title="Trials", frameon=False, fontsize="small")
     figure.suptitle(literal(generator))

@@ -66,7 +66,9 @@ class StudyFit(Mapping[str, Fit]):
             )
             if len(summary) != trials["participant"].nunique():
                 raise InputError(f"{folder / 'fits.csv'} lacks rows of {own.model['name']}.")
-            if not own.model["lifted"]:
+            if own.model["lifted"]:
+                summary = summary.astype({"n_frozen": int})
+            else:
                 summary = summary.drop(columns=summary.filter(like="_frozen").columns)
             fits.append(
                 replace(whole, summary=summary, parameters=parameters, trials=trials, run=own)

@@ -21,7 +21,7 @@ from hbci.studies.files import StudySource, read_study
 from hbci.studies.runner import entries_of, store_in
 from hbci.studies.schedule import Workers, fit_all, resolved
 from hbci.trials.reading import TrialSource, read_trials
-from hbci.trials.selection import TaskChoice, select_trials, with_responses
+from hbci.trials.selection import TaskChoice, select_trials, task_label, with_responses
 
 type Truth = Mapping[str, float] | pd.DataFrame | Fit | StudyFit
 
@@ -108,6 +108,8 @@ def _truth(model: Model, design: pd.DataFrame, given: Truth, models: list[Model]
     if isinstance(given, Fit | StudyFit):
         given = given.parameters
     if isinstance(given, pd.DataFrame):
+        if "tasks" in given and (same := given["tasks"] == task_label(design)).any():
+            given = given[same]
         if "model" in given and given["model"].nunique() > 1:
             given = given[given["model"] == model.name]
             if given.empty:

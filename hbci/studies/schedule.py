@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from hbci.errors import InputError
 from hbci.estimation.participant import Estimate, Job, Method, fit_participant
 from hbci.inference.fitting import assemble, check_fittable, jobs_for
-from hbci.inference.lifting import same_shapes
+from hbci.inference.lifting import check_liftable, same_shapes
 from hbci.model import Model
 from hbci.parallel import as_finished
 from hbci.results.fits import Fit
@@ -49,8 +49,10 @@ def resolved(entries: Sequence[Entry], trials: pd.DataFrame) -> list[Entry]:
     for entry in entries:
         add(*entry)
     for entry in done[:]:
-        if entry.model.observer.lifted and _shape_source(entry, done) is None:
-            add(entry.model.unlifted(), "unisensory", entry.method)
+        if entry.model.observer.lifted:
+            check_liftable(entry.model, trials)
+            if _shape_source(entry, done) is None:
+                add(entry.model.unlifted(), "unisensory", entry.method)
     return done
 
 
