@@ -107,3 +107,10 @@ def test_a_damaged_file_is_read_whole_or_refused(tmp_path_factory, at, length, t
     except hbci.InputError:
         return
     assert len(trials) == 4
+
+
+@pytest.mark.parametrize("slip", ["low.", "\N{FULLWIDTH LATIN SMALL LETTER L}ow"])
+def test_a_mistyped_reliability_does_not_become_a_level(slip):
+    trials = {"participant": 1, "task": "UV", "s_V": 0, "response": 0}
+    with pytest.raises(hbci.InputError, match="Row 1, column 'reliability'"):
+        hbci.read_trials(pd.DataFrame(trials | {"reliability": ["low", slip, "high"]}))

@@ -157,6 +157,10 @@ def _reliability(table: pd.DataFrame, visual: pd.Series, commas: bool) -> pd.Ser
     level = _text(column if (other & visual).any() else numbers).str.casefold().where(visual)
     if level.notna().any():
         refuse(column, visual & level.isna(), "other visual trials have a reliability")
+        distinct = pd.Series(level.dropna().unique())
+        plain = distinct.str.normalize("NFKC").str.rstrip(".,;:")
+        slips = distinct[(plain != distinct) & plain.duplicated(keep=False)]
+        refuse(column, level.isin(slips), "other rows spell that level a little differently")
     return level
 
 
