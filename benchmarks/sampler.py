@@ -1,4 +1,4 @@
-"""The sampler on the real unisensory trials: `sampler.py opposite` or `sampler.py nutpie`."""
+"""Samplers on the real unisensory trials: `sampler.py` with `opposite`, `hbci` or `nutpie`."""
 
 import sys
 import time
@@ -31,31 +31,25 @@ def opposite(trials):
     print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}")
 
 
-def nutpie(trials):
-    """Whole calls, compilation and warm-up included, with two chains on two cores."""
-    name, tasks = "Exp-SingleGaussian", "UV,UA"
-    samplers = {
-        "hbci": lambda: hbci.sample(name, trials, 1, tasks=tasks, chains=2, progress=False),
-        "nutpie": lambda: pm.sample(
-            model=hbci.build_model(name, trials, tasks=tasks),
-            chains=2,
-            cores=2,
-            random_seed=1,
-            progressbar=False,
-        ),
-    }
-    for label, draw in samplers.items():
-        start = time.perf_counter()
-        posterior = draw()
-        seconds, diagnosis = time.perf_counter() - start, hbci.diagnose(posterior)
-        group = diagnosis.table.loc[group_variables(posterior)]
-        print(
-            f"{label}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f}, "
-            f"{group.ess_bulk.min() / seconds:.2f} a second, R-hat {group.r_hat.max():.3f}, "
-            f"{diagnosis.divergences} divergences",
-            flush=True,
-        )
+def efficiency(trials, sampler):
+    """Processor time of a whole call at default settings, warm-up included."""
+    name, tasks, start = "Exp-SingleGaussian", "UV,UA", time.process_time()
+    if sampler == "hbci":
+        posterior = hbci.sample(name, trials, 2, tasks=tasks, cores=1, progress=False)
+    else:
+        model = hbci.build_model(name, trials, tasks=tasks)
+        posterior = pm.sample(model=model, nuts_sampler=sampler, chains=2, cores=2, random_seed=2)
+    seconds, diagnosis = time.process_time() - start, hbci.diagnose(posterior)
+    group = diagnosis.table.loc[group_variables(posterior)]
+    print(
+        f"{sampler}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f}, "
+        f"{group.ess_bulk.min() / seconds:.2f} a second, R-hat {group.r_hat.max():.3f}, "
+        f"{diagnosis.divergences} divergences"
+    )
 
 
 if __name__ == "__main__":
-    {"opposite": opposite, "nutpie": nutpie}[sys.argv[1]](real_table("trials"))
+    if sys.argv[1] == "opposite":
+        opposite(real_table("trials"))
+    else:
+        efficiency(real_table("trials"), sys.argv[1])
