@@ -23,7 +23,7 @@ def main() -> int:
     project = (ROOT / "pyproject.toml").read_bytes()
     if not INSTALLED.exists() or INSTALLED.read_bytes() != project:
         venv.create(ROOT / ".venv", with_pip=True)
-        pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet"]
+        pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet", "--no-compile"]
         subprocess.run([*pip, "--editable", f"{ROOT}[dev]"], check=True)
         INSTALLED.write_bytes(project)
     return subprocess.call([str(SCRIPTS / sys.argv[1]), *sys.argv[2:]])

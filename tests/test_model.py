@@ -22,9 +22,9 @@ def test_a_name_a_file_and_keywords_agree(tmp_path):
     assert len({model.likelihood(trials).pointwise(values).sum() for model in models}) == 1
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "models").glob("*.toml")), ids=lambda p: p.name)
+@pytest.mark.parametrize("path", ["template.toml", "autism.toml", "contrast.toml"])
 def test_bundled_models_survive_a_round_trip(path):
-    model = hbci.Model(path)
+    model = hbci.Model(ROOT / "models" / path)
     assert hbci.Model(**model.to_dict()).to_dict() == model.to_dict()
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
-from studies import simulated, visual_model, visual_study
+from pytensor.compile.mode import Mode
+from studies import visual_model, visual_study
 
 import hbci
 from hbci.hierarchy.structure import Hierarchy
@@ -18,10 +19,7 @@ def built(study):
     return hbci.build_model(visual_model(), study)
 
 
-def test_the_gradient_takes_one_compiled_pass_and_matches_finite_differences():
-    model = hbci.Model("Exp-GaussianLaplace-PM")
-    parts = [simulated(model, 300, seed=n)[0].assign(participant=n) for n in range(2)]
-    built = hbci.build_model(model, pd.concat(parts))
+def test_the_gradient_takes_one_compiled_pass_and_matches_finite_differences(built):
     assert [(v.name, built.named_vars_to_dims[v.name]) for v in built.observed_RVs] == [
         ("response", ("trial",))
     ]
@@ -54,8 +52,9 @@ def test_the_sampler_and_the_pymc_model_have_one_density(count):
     target = Target(hierarchy, hbci.Numerics(), range(4))
     outputs = built.replace_rvs_by_values([built["sigma0_V"], built["sigma_s_group"]])
     function = built.compile_fn(
-        [built.logp(jacobian=False), *outputs], inputs=built.value_vars, on_unused_input="ignore"
-    )
+        [built.logp(jacobian=False), *outputs], inputs=built.value_vars, on_unused_input="ignore",
+        mode=Mode("py", "merge"),
+    )  # fmt: skip
     gaps = []
     for _ in range(3):
         beta, tau = (

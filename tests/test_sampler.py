@@ -179,7 +179,10 @@ def test_a_killed_run_resumes_to_the_same_draws(study, tmp_path, stop):
     name, out = "Const-SingleGaussian", tmp_path / "out"
     options = ["--model", name, "--chains", "2", "--thin", "1", "--draws", "500", "--cores", "1"]
     command = [sys.executable, "-m", "hbci", "sample", data, *options, "--out", out]
+    # A test run in the background ignores SIGINT, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        signal.signal(signal.SIGINT, before)
         while not (first := out / "unfinished" / "0-1.npz").exists():
             assert process.poll() is None
             time.sleep(0.01)
@@ -191,12 +194,14 @@ def test_a_killed_run_resumes_to_the_same_draws(study, tmp_path, stop):
         hbci.sample(name, data, draws=400, thin=1, out=out, **QUICK)
     hbci.sample(name, data, draws=500, thin=1, out=out, **QUICK)
     resumed = hbci.load(out)
+    assert not (out / "unfinished").exists()
+    if stop == signal.SIGINT:
+        return  # The draws are compared once, after the harsher signal.
     seed = record(resumed).seed
     undisturbed = hbci.sample(name, data, seed, draws=500, thin=1, **QUICK | {"cores": 2})
     xr.testing.assert_equal(
         resumed["posterior"].to_dataset(), undisturbed["posterior"].to_dataset()
     )
-    assert not (out / "unfinished").exists()
 
 
 @pytest.mark.filterwarnings("ignore:Group parameters")

@@ -44,8 +44,11 @@ def _once(build: Callable[[Shapes], Any]) -> Callable[[Shapes], Any]:
 
 
 def _compile(inputs: list[Tensor], outputs: list[Tensor]) -> Any:
+    # With fast maths, fresh and cached machine code round differently, and so would the workers.
+    with pytensor.config.change_flags(numba__fastmath=False):
+        function = pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
     # The bare compiled function keeps no state between calls, so threads can share it.
-    return pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+    return function.vm.jit_fn
 
 
 def _symbolic(shapes: Shapes) -> tuple[list[Tensor], list[Tensor]]:
