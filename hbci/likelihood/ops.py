@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.compile import optdb
 from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op, node_rewriter
+from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.dispatch import basic as numba_backend
 from pytensor.tensor.rewriting.basic import register_specialize
@@ -81,6 +83,10 @@ def _reuse_gradient_pass(fgraph: Any, node: Apply) -> dict[Any, Any] | None:
         ):
             return {node.outputs[0]: other.outputs[0]}
     return None
+
+
+# Once more at the end, for graphs whose two sets of tables are merged only by the last passes.
+optdb.register("hbci_one_pass", in2out(_reuse_gradient_pass), "fast_run", position=100.5)
 
 
 @numba_backend.register_funcify_default_op_cache_key(ObserverLogLikelihood)
