@@ -1,6 +1,5 @@
 """The paper's fits, recovery and figures, in one folder."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,15 @@ from matplotlib.figure import Figure
 from hbci import plots
 from hbci.errors import InputError
 from hbci.replication.page import page
-from hbci.replication.totals import BEST, DISTILLED, HEADLINE, PARAMETRIC_BEST, VANILLA, scores_of
+from hbci.replication.totals import (
+    BEST,
+    DISTILLED,
+    HEADLINE,
+    LIFTED,
+    PARAMETRIC_BEST,
+    VANILLA,
+    scores_of,
+)
 from hbci.results.folders import FINISHED_FITS, Location
 from hbci.results.recoveries import Recovery
 from hbci.results.studies import StudyFit
@@ -24,19 +31,18 @@ PAGE = "replication.md"
 RECOVERED = (
     f"{VANILLA}_1", VANILLA, "Const-GaussianLaplace", "Exp-SingleGaussian", f"{BEST}_1", BEST,
 )  # fmt: skip
-_LIFTED = "LiftedSemiparam-PM"
 _OF_FITS: dict[int, tuple[Callable[..., Figure], str]] = {
     2: (plots.unisensory, f"{VANILLA}_1"),
     4: (plots.shapes, "Semiparametric"),
     5: (plots.unisensory, "Semiparametric"),
-    6: (plots.bisensory, _LIFTED),
+    6: (plots.bisensory, LIFTED),
     8: (plots.unisensory, BEST),
     10: (plots.unisensory, HEADLINE),
     11: (plots.bisensory, HEADLINE),
 }
 _RANKED = {
     7: [VANILLA, *DISTILLED, "Semiparametric"],
-    9: [*(f"{name}-PM" for name in (VANILLA, *DISTILLED)), _LIFTED, PARAMETRIC_BEST],
+    9: [*(f"{name}-PM" for name in (VANILLA, *DISTILLED)), LIFTED, PARAMETRIC_BEST],
 }
 
 
@@ -61,9 +67,7 @@ def replicate(
     recovery = None
     if models := [fits[name].model for name in RECOVERED if name in fits]:
         settings |= {"numerics": fits.run.grids, "tasks": "unisensory", "out": folder / "recovery"}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Trials without a response")  # said once already
-            recovery = recover(models, trials, fits, overwrite=overwrite, **settings)
+        recovery = recover(models, trials, fits, overwrite=overwrite, **settings)
     write_figures_and_page(fits, recovery, folder)
     return fits
 

@@ -11,6 +11,7 @@ from hbci.replication.totals import (
     BEST,
     DISTILLED,
     HEADLINE,
+    LIFTED,
     PARAMETRIC_BEST,
     VANILLA,
     published_totals,
@@ -20,12 +21,11 @@ from hbci.results.recoveries import Recovery
 from hbci.results.studies import StudyFit
 
 _PEOPLE, _TRIALS = 15, 44_582
-_LIFTED = "LiftedSemiparam-PM"
 # Model, parameter, the value under the null hypothesis, and the number of sides.
 _TESTS = [
     (VANILLA, "rho_A", 4 / 3, 2),
     (HEADLINE, "rho_A", 4 / 3, 2),
-    *((model, name, 1.0, 1) for model in (_LIFTED, HEADLINE) for name in ("beta_V", "beta_A")),
+    *((model, name, 1.0, 1) for model in (LIFTED, HEADLINE) for name in ("beta_V", "beta_A")),
 ]
 # The comparisons behind the paper's conclusions.
 _QUESTIONS = [
@@ -38,8 +38,8 @@ _QUESTIONS = [
         ("Which strategy?", "bic", [f"{name}-{strategy}" for strategy in ("MS", "MA", "PM")])
         for name in (VANILLA, *DISTILLED, "LiftedSemiparam")
     ),
-    ("Lifted or distilled?", "bic", [_LIFTED, HEADLINE]),
-    ("Lifted or distilled?", "bic_with_frozen", [_LIFTED, HEADLINE]),
+    ("Lifted or distilled?", "bic", [LIFTED, HEADLINE]),
+    ("Lifted or distilled?", "bic_with_frozen", [LIFTED, HEADLINE]),
 ]
 
 
@@ -57,9 +57,7 @@ def page(fits: StudyFit, recovery: Recovery | None, figures: Mapping[int, str]) 
     lifted = own.filter(like="Lifted", axis=0).filter(like="_with_frozen")
     template = (resources.files("hbci.replication") / "page.md").read_text(encoding="utf-8")
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["table"] = lambda table, digits=1: table.to_markdown(
-        floatfmt=f",.{digits}f"
-    )
+    environment.filters["table"] = lambda table: table.to_markdown(floatfmt=",.1f")
     return environment.from_string(template).render(
         run=fits.run,
         same_data=(people, len(fits.trials)) == (_PEOPLE, _TRIALS),

@@ -8,6 +8,7 @@ from hbci.evaluation.comparison import counting_frozen, with_best_of
 
 VANILLA, BEST = "Const-SingleGaussian", "Exp-GaussianLaplace"
 HEADLINE, PARAMETRIC_BEST = f"{BEST}-PM", "ParametricBest"
+LIFTED = "LiftedSemiparam-PM"
 DISTILLED = ("Const-GaussianLaplace", "Exp-SingleGaussian", "Exp-TwoGaussians", BEST)
 CRITERIA = ["nll", "aic", "bic", "aic_with_frozen", "bic_with_frozen"]
 
