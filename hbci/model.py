@@ -1,21 +1,22 @@
 """The model that users hold: an observer, and how its parameters vary between people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError
+from hbci.likelihood.building import likelihood_of, simulator_of
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics
-from hbci.likelihood.simulation import Simulator
-from hbci.likelihood.tables import Slots
-from hbci.observer.specification import specify
+from hbci.likelihood.slots import Slots
+from hbci.observer.observer import Observer
+from hbci.specification import specify
 from hbci.trials.reading import TrialSource, read_trials
-from hbci.trials.selection import with_responses
+from hbci.trials.selection import TaskChoice, answered, of_tasks
 
 type ModelSource = Model | str | Path
 
@@ -25,18 +26,28 @@ class Model:
 
     >>> Model("Exp-GaussianLaplace-PM", fixed={"lapse": 0.01}, bounds={"sigma_motor": (0.05, 2)})
     >>> Model(noise="Const", prior="SingleGaussian", strategy="MA")
+    >>> Model("numerosity-PM")
 
-    The keywords are `noise`, `prior`, `strategy`, `lapse`, `name`, `pivots`, `lifted`, `fixed`,
-    `bounds`, `priors`, `pooling` and `formulas`. The last three matter only to `sample` and
-    `build_model`.
+    The keywords are the keys of a model file. `priors`, `pooling` and `formulas` matter only to
+    `sample` and `build_model`. Keys that describe the experiment, such as `modalities` and
+    `range`, are read from the trials if they are not set.
     """
 
     def __init__(self, source: str | Path | None = None, /, **keywords: Any) -> None:
         self.specification = specify(source, keywords)
-        self.observer = self.specification.observer()
-        self.name = self.observer.name
+        waits = self.specification.awaits_trials
+        self.name = self.specification.title if waits else self.observer.name
+
+    @cached_property
+    def observer(self) -> Observer:
+        if self.specification.awaits_trials:
+            raise InputError(
+                f"{self.name} takes its senses and range from trials: use `for_trials`."
+            )
+        observer = self.specification.observer()
         for name in self.specification.pooling:
-            self.observer.parameter(name)
+            observer.parameter(name)
+        return observer
 
     @staticmethod
     def of(source: ModelSource) -> "Model":
@@ -44,7 +55,7 @@ class Model:
 
     def to_dict(self) -> dict[str, Any]:
         """The keywords that make this model again."""
-        return dict(msgspec.json.decode(msgspec.json.encode(self.specification)), name=self.name)
+        return self.specification.to_dict() | {"name": self.name}
 
     def unlifted(self) -> "Model":
         """The model whose fit to unisensory trials gives a lifted model its shapes."""
@@ -56,13 +67,47 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{k}={v!r}' for k, v in self.to_dict().items() if v)})"
 
+    def read(self, trials: TrialSource, responses: bool = True) -> pd.DataFrame:
+        """`read_trials` with this model's `columns` and `codes`."""
+        own = self.specification
+        return read_trials(trials, responses=responses, columns=own.columns, codes=own.codes)
+
+    def for_trials(self, trials: TrialSource) -> "Model":
+        """This model with its senses, range and tasks filled in, as a result records it."""
+        return self._bound(self.read(trials, responses=False))
+
+    def _bound(self, table: pd.DataFrame) -> "Model":
+        fields = self.specification.completed(table)
+        unchanged = specify(None, fields) == self.specification
+        return self if unchanged else Model(**fields)
+
+    def prepare(
+        self, trials: TrialSource, tasks: TaskChoice = None
+    ) -> "tuple[Model, pd.DataFrame]":
+        """`for_trials`, and the answered trials of the given tasks in the form that it scores."""
+        model, table = self._conformed(trials, tasks)
+        return model, answered(table)
+
+    def _conformed(self, trials: TrialSource, tasks: TaskChoice) -> "tuple[Model, pd.DataFrame]":
+        model = self._bound(table := self.read(trials))
+        return model, model.observer.conformed(of_tasks(table, tasks), table.attrs.get("codes", {}))
+
+    def design(self, trials: TrialSource) -> "tuple[Model, pd.DataFrame]":
+        """`for_trials`, and checked trials whose responses are not needed."""
+        model = self._bound(table := self.read(trials, responses=False))
+        model.observer.check(table)
+        return model, table
+
     def parameter_names(self, trials: TrialSource) -> list[str]:
         """The parameters that are not fixed and that these trials can inform."""
-        return [p.name for p in self.observer.free_parameters(read_trials(trials, responses=False))]
+        table = self.read(trials, responses=False)
+        return [p.name for p in self._bound(table).observer.free_parameters(table)]
 
     def likelihood(self, trials: TrialSource, numerics: str | Numerics = "accurate") -> Likelihood:
         """The likelihood of trials that share one set of parameters."""
-        return Likelihood(self.observer, read_trials(trials), numerics)
+        model, table = self._conformed(trials, None)
+        model.observer.check(table)
+        return likelihood_of(Slots(model.observer, table), table, Numerics.named(numerics))
 
     def simulate(
         self,
@@ -75,14 +120,28 @@ class Model:
         `params` is one set of values for all trials, or a table like `Fit.parameters`, with the
         columns `participant`, `parameter` and `value`.
         """
-        design = read_trials(trials, responses=False)
-        self.observer.check(design)
-        rng, responses = np.random.default_rng(seed), np.empty(len(design))
-        for rows, values in _parameter_sets(design, params):
-            own = design.iloc[rows]
-            slots = Slots(self.observer, own)
-            responses[rows] = Simulator(slots, own)(slots.from_mapping(values), rng)
-        return with_responses(design, responses)
+        model, design = self.design(trials)
+        coded = simulated(model.observer, design, [params], 1, np.random.default_rng(seed))
+        return model.observer.with_responses(design, coded[0])
+
+
+def simulated(
+    observer: Observer,
+    design: pd.DataFrame,
+    params: Sequence[Mapping[str, float] | pd.DataFrame],
+    draws: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Coded responses of shape (draw, trial, ...), from each of `params` in turn."""
+    responses = np.empty((draws, *observer.placeholders(design).shape))
+    for sets in zip(*(_parameter_sets(design, own) for own in params), strict=True):
+        rows = sets[0][0]
+        slots = Slots(observer, design.iloc[rows])
+        simulate = simulator_of(slots, design.iloc[rows])
+        thetas = [slots.from_mapping(values) for _, values in sets]
+        for n in range(draws):
+            responses[n, rows] = simulate(thetas[n % len(thetas)], rng)
+    return responses
 
 
 def _parameter_sets(
@@ -107,6 +166,8 @@ def by_participant(params: pd.DataFrame, trials: pd.DataFrame) -> dict[str, dict
         str(who): dict(zip(own["parameter"], own["value"], strict=True))
         for who, own in params.groupby("participant")
     }
+    if params.empty:  # Every parameter is fixed.
+        return {str(who): {} for who in trials["participant"].unique()}
     if missing := [str(who) for who in trials["participant"].unique() if str(who) not in sets]:
         raise InputError(f"The table of parameters lacks participant {', '.join(missing)}.")
     return sets

@@ -75,6 +75,12 @@ def real_table(name):
     return pd.read_csv(SHARED / "data" / "liu2026" / f"{name}.csv", dtype={"response": str})
 
 
+def real_file(folder, name="trials.csv"):
+    if not (path := SHARED / "data" / folder / name).exists():
+        pytest.skip(f"the data of {folder} are absent")
+    return path
+
+
 @cache
 def reference():
     path = SHARED / "reference" / "liu2026_reference.py"

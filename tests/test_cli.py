@@ -74,4 +74,6 @@ def test_the_demo_converges_and_finds_the_true_model(tmp_path, monkeypatch):
     result = run("demo", "--out", tmp_path)
     assert result.stdout.count("Converged:") == 1 and "NOT CONVERGED" not in result.stdout
     assert hbci.compare(sorted(tmp_path.glob("fit-*"))).index[0] == "Const-SingleGaussian-PM"
-    assert (tmp_path / "predictions.png").stat().st_size > 10_000
+    assert (
+        "Const-SingleGaussian-PM explains the data best" in (tmp_path / "report.html").read_text()
+    )

@@ -11,7 +11,7 @@ import hbci
 from hbci.hierarchy.structure import SMOOTHNESS, Hierarchy
 from hbci.hierarchy.variables import to_dataset
 from hbci.likelihood.compiled import curves
-from hbci.likelihood.tables import Slots
+from hbci.likelihood.slots import Slots
 from hbci.sampler.population import Position, given_participants, log_prior
 
 PIVOTS = [0, 1, 6, 45]

@@ -1,13 +1,14 @@
 """Commands and their options. The library loads only once a command runs."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 import hbci
-from hbci.cli import options, studies
+from hbci.cli import options, overviews, studies
 from hbci.errors import InputError
 
 
@@ -26,7 +27,7 @@ def main() -> None:
     """Fit, sample and compare Bayesian observers of multisensory perception."""
 
 
-for _command in studies.study, studies.recover, studies.replicate:
+for _command in (*overviews.COMMANDS, studies.study, studies.recover, studies.replicate):
     main.add_command(_command)
 
 
@@ -46,17 +47,22 @@ for _command in studies.study, studies.recover, studies.replicate:
 @options.out
 @options.overwrite
 def fit(
-    data: Path, model: str, scheduler: str | None, out: Path, overwrite: bool, **settings: Any
+    data: options.Data,
+    model: str,
+    scheduler: str | None,
+    out: Path,
+    overwrite: bool,
+    **settings: Any,
 ) -> None:
     """Fit each participant in DATA by maximum likelihood."""
     from hbci.cli import printing
     from hbci.parallel import dask_executor
     from hbci.results.folders import claim
 
-    trials, chosen = hbci.read_trials(data), hbci.Model(model)
+    chosen = data.model(model)
     claim(out, overwrite)
     with dask_executor(scheduler) as executor:
-        result = hbci.fit(chosen, trials, executor=executor, **settings)
+        result = hbci.fit(chosen, data.path, executor=executor, **settings)
     result.save(out, overwrite)
     printing.fit(result)
     click.echo(f"Saved in {out}.")
@@ -74,15 +80,14 @@ def fit(
 @options.cores
 @options.out
 @options.overwrite
-def sample(data: Path, model: str, out: Path, **settings: Any) -> None:
+def sample(data: options.Data, model: str, out: Path, **settings: Any) -> None:
     """Sample the hierarchical posterior over the participants in DATA.
 
     The same command resumes an interrupted run.
     """
     from hbci.cli import printing
 
-    trials = hbci.read_trials(data)
-    printing.posterior(hbci.sample(hbci.Model(model), trials, out=out, **settings))
+    printing.posterior(hbci.sample(data.model(model), data.path, out=out, **settings))
     click.echo(f"Saved in {out}.")
 
 
@@ -108,16 +113,16 @@ def compare(
     A study's folder stands for its fits, or with --tasks for those of one set of tasks.
     """
     from hbci.cli import printing
-    from hbci.results.folders import write_table
+    from hbci.results.folders import claim_files, write_file, write_table
 
     files = [out / name for name in ("comparison.csv", "participants.csv")] if out else []
-    _prepare(files, overwrite)
+    claim_files(files, overwrite)
     scores = hbci.score(
         [e for f in folders for e in _entries(f, tasks)], unit, cores=cores, progress=True
     )
     printing.comparison(scores)
     for table, file in zip((hbci.compare(scores).reset_index(), scores), files, strict=False):
-        write_table(table, file)
+        write_file(file, partial(write_table, table), overwrite)
 
 
 @main.command()
@@ -151,7 +156,7 @@ def contrast(folder: Path, parameter: str, covariate: str, levels: tuple[str, st
 @click.option("--out", required=True, type=options.PATH, help="The CSV file to write.")
 @options.overwrite
 def simulate(
-    data: Path,
+    data: options.Data,
     model: str,
     values: tuple[tuple[str, float], ...],
     folder: Path | None,
@@ -161,33 +166,15 @@ def simulate(
 ) -> None:
     """Simulate responses to the stimuli in DATA."""
     from hbci.parallel import chosen_seed
-    from hbci.results.folders import write_table
+    from hbci.results.folders import claim_files, write_file, write_table
 
     fitted = hbci.load(folder) if folder else None
     if fitted is not None and (values or not isinstance(fitted, hbci.Fit)):
         raise InputError("--fit takes the folder of a fit, and cannot be combined with --set.")
-    _prepare([out], overwrite)
+    claim_files([out], overwrite)
     params = dict(values) if fitted is None else fitted.parameters
-    write_table(hbci.Model(model).simulate(data, params, chosen_seed(seed)), out)
-
-
-@main.command()
-@click.argument("folder", type=options.PATH)
-@click.option(
-    "--format", "suffix", default="png", type=click.Choice(["png", "pdf", "svg"]), show_default=True
-)
-@options.overwrite
-def plot(folder: Path, suffix: str, overwrite: bool) -> None:
-    """Draw the standard figures of the result in FOLDER, into that folder."""
-    from hbci.cli.figures import drawings
-
-    figures = {
-        folder / f"{name}.{suffix}": draw for name, draw in drawings(hbci.load(folder)).items()
-    }
-    _prepare(list(figures), overwrite)
-    for path, draw in figures.items():
-        draw().savefig(path, dpi=150)
-        click.echo(path)
+    table = data.model(model).simulate(data.path, params, chosen_seed(seed))
+    write_file(out, partial(write_table, table), overwrite)
 
 
 @main.command()
@@ -219,10 +206,3 @@ def _entries(folder: Path, tasks: str | None) -> list[Any]:
     if tasks is None and len(study.task_sets) > 1:
         raise InputError(f"Choose with --tasks: {folder} has {' and '.join(study.task_sets)}.")
     return list(study.on(tasks or study.task_sets[0]).values())
-
-
-def _prepare(files: list[Path], overwrite: bool) -> None:
-    for file in files:
-        if file.exists() and not overwrite:
-            raise InputError(f"{file} already exists. Add --overwrite to replace it.")
-        file.parent.mkdir(parents=True, exist_ok=True)

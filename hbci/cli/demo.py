@@ -7,8 +7,7 @@ import click
 
 import hbci
 from hbci.cli import printing
-from hbci.cli.figures import drawings
-from hbci.results.folders import claim
+from hbci.results.folders import claim, claim_files
 from hbci.results.loading import opened
 
 _TRUE_MODEL = "Const-SingleGaussian-PM"
@@ -20,6 +19,7 @@ def run_demo(out: Path, cores: int | None, overwrite: bool) -> None:
     trials = hbci.read_trials(str(resources.files("hbci.example_data") / "demo.csv"))
     fits = {name: claim(out / f"fit-{name}", overwrite) for name in _FITTED}
     posteriors = {name: claim(out / f"posterior-{name}", overwrite) for name in _SAMPLED}
+    claim_files([page := out / "report.html"], overwrite)
     click.echo(
         f"{len(trials):,} trials of {trials['participant'].nunique()} participants, simulated from "
         f"{_TRUE_MODEL}. Its rivals lack auditory recalibration (_1) or average the two causal "
@@ -35,8 +35,6 @@ def run_demo(out: Path, cores: int | None, overwrite: bool) -> None:
     assert isinstance(fit, hbci.Fit) and not isinstance(posterior, hbci.Fit)
     printing.fit(fit)
     printing.posterior(posterior)
-    printing.comparison(hbci.score([*fits.values(), *posteriors.values()], cores=cores))
-    for name, draw in drawings(posterior).items():
-        draw().savefig(out / f"{name}.png", dpi=130)
-    hbci.plots.shrinkage(fit, posterior).savefig(out / "shrinkage.png", dpi=130)
-    click.echo(f"\nResults and figures are in {out}. Start with predictions.png.")
+    folders = [*fits.values(), *posteriors.values()]
+    hbci.report(folders, page, overwrite=overwrite, cores=cores, on_scores=printing.comparison)
+    click.echo(f"\nThe results are in {out}. Open {page} in a browser.")

@@ -1,11 +1,62 @@
 """Arguments and options that commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 
+import hbci
+
 PATH = click.Path(path_type=Path)
-data = click.argument("data", type=PATH)
+FORMATS = click.Choice(["png", "pdf", "svg"])
+
+
+class Data(NamedTuple):
+    """The DATA argument, with the options that say how to read it."""
+
+    path: Path
+    columns: dict[str, str]
+    codes: dict[str, str]
+
+    def model(self, source: str) -> Any:
+        """The model, amended to read these columns and codes."""
+        return hbci.Model(source, columns=self.columns, codes=self.codes)
+
+    def trials(self, responses: bool = True) -> Any:
+        """For several models, which read the path in their own way unless options are given."""
+        if not (self.columns or self.codes):
+            return self.path
+        return hbci.read_trials(
+            self.path, responses=responses, columns=self.columns, codes=self.codes
+        )
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    pairs = {key.strip(): value for key, _, value in (text.partition("=") for text in given)}
+    if len(pairs) < len(given) or not all(pairs.values()):
+        raise click.BadParameter(f"write each once, as {option.metavar}.")
+    return pairs
+
+
+def data(command: Callable[..., None]) -> Callable[..., None]:
+    @click.argument("path", metavar="DATA", type=PATH)
+    @click.option(
+        "--column", "columns", multiple=True, callback=_pairs, metavar="STANDARD=YOURS",
+        help="Your name for a standard column, such as s_V=light_x.",
+    )  # fmt: skip
+    @click.option(
+        "--code", "codes", multiple=True, callback=_pairs, metavar="WORD=CODE",
+        help="Your code for a standard word, such as same=1.",
+    )  # fmt: skip
+    @wraps(command)
+    def reading(path: Path, columns: Any, codes: Any, **others: Any) -> None:
+        command(Data(path, columns, codes), **others)
+
+    return reading
+
+
 model = click.option(
     "--model", required=True, help="A name such as Exp-GaussianLaplace-PM, or a TOML file."
 )

@@ -7,17 +7,20 @@ import xarray as xr
 import hbci
 from hbci.estimation.participant import AGREEMENT
 from hbci.evaluation.comparison import FACTORS, LOSS_SIGNS
-from hbci.evaluation.contrasts import summarise
+from hbci.reporting import wording
 from hbci.results.fits import Fit
-from hbci.results.posteriors import group_variables
+from hbci.results.loading import observer_in
 from hbci.results.recoveries import Recovery
 from hbci.results.studies import StudyFit
 
-_NOTABLE_ERROR = 0.5
-
 
 def table(frame: pd.DataFrame, title: str = "", digits: int = 3, index: bool = True) -> None:
-    text = frame.to_string(float_format=f"{{:.{digits}f}}".format, index=index, na_rep="-")
+    def number(value: float) -> str:
+        """Estimates in seconds or radians can be small."""
+        small = digits >= 3 and 1e-6 < abs(value) < 0.1
+        return f"{value:.3g}" if small else f"{value:.{digits}f}"
+
+    text = frame.to_string(float_format=number, index=index, na_rep="-")
     click.echo(f"\n{title}\n{text}" if title else text)
 
 
@@ -35,19 +38,10 @@ def fit(result: Fit) -> None:
     click.echo(
         f"Total {totals}. 'agree' counts the starts that ended within {AGREEMENT} of the best."
     )
-    if len(result.parameters):
-        values = result.parameters.groupby("parameter", sort=False)["value"]
-        table(values.agg(["mean", "sem", "median"]), "Parameters over participants")
-    lonely = (summary["starts_agreeing"] == 1) & (summary["starts"] > 1)
-    rough = ~(summary["quadrature_error"] < _NOTABLE_ERROR)
-    for flagged, advice in (
-        (lonely, "Only one start reached the best fit; try more with --starts"),
-        (rough, f"A finer grid changes the NLL by more than {_NOTABLE_ERROR}"),
-    ):
-        if flagged.any():
-            click.echo(
-                f"{advice}: participant {', '.join(summary['participant'][flagged].astype(str))}."
-            )
+    if len(values := wording.estimates(result)):
+        table(values, "Parameters over participants")
+    for text in wording.cautions(result):
+        click.echo(text)
 
 
 def study(result: StudyFit) -> None:
@@ -56,10 +50,10 @@ def study(result: StudyFit) -> None:
         columns = ["n_params", "nll", "aic", "bic", "bic_with_frozen"]
         shown = ranking.filter([*columns, "delta_bic", "delta_bic_low", "delta_bic_high"])
         table(shown, f"Tasks: {tasks}. Best first, with 95% intervals over participants.", 1)
-    if rough := (~(result.summary["quadrature_error"] < _NOTABLE_ERROR)).sum():
+    if rough := (~(result.summary["quadrature_error"] < wording.NOTABLE_ERROR)).sum():
         click.echo(
             f"\nAccurate integration on a finer grid changes the NLL of {rough} of "
-            f"{len(result.summary)} fits by more than {_NOTABLE_ERROR}; see fits.csv."
+            f"{len(result.summary)} fits by more than {wording.NOTABLE_ERROR}; see fits.csv."
         )
 
 
@@ -70,11 +64,14 @@ def recovery(result: Recovery) -> None:
 
 
 def posterior(result: xr.DataTree) -> None:
-    draws = result["posterior"].to_dataset()
-    if names := group_variables(result):
-        title = "The group, with 95% intervals (_group in natural units, _sd on the link scale)"
-        table(pd.concat([summarise(draws[name]) for name in names]), title)
-    table(hbci.shape_summary(result), "The median participant's noise, and prior mass within ±s")
+    if len(values := wording.estimates(result)):
+        table(
+            values, "The group, with 95% intervals (_group in natural units, _sd on the link scale)"
+        )
+    if observer_in(result).families:
+        table(
+            hbci.shape_summary(result), "The median participant's noise, and prior mass within ±s"
+        )
     if not hbci.diagnose(result).converged:
         click.echo("NOT CONVERGED: the numbers above cannot be trusted.")
 

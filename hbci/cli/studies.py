@@ -34,7 +34,11 @@ def _listed(models: tuple[str, ...], file: str | None) -> Any:
 @options.out
 @options.overwrite
 def study(
-    data: Path, file: str | None, models: tuple[str, ...], scheduler: str | None, **settings: Any
+    data: options.Data,
+    file: str | None,
+    models: tuple[str, ...],
+    scheduler: str | None,
+    **settings: Any,
 ) -> None:
     """Fit several models to each participant in DATA, and rank them.
 
@@ -43,7 +47,7 @@ def study(
     from hbci.cli import printing
     from hbci.parallel import dask_executor
 
-    listed, trials = _listed(models, file), hbci.read_trials(data)
+    listed, trials = _listed(models, file), data.trials()
     with dask_executor(scheduler) as executor:
         printing.study(hbci.fit_study(listed, trials, executor=executor, **settings))
     click.echo(f"Saved in {settings['out']}.")
@@ -68,7 +72,7 @@ def study(
 @options.out
 @options.overwrite
 def recover(
-    data: Path,
+    data: options.Data,
     file: str | None,
     models: tuple[str, ...],
     values: tuple[tuple[str, float], ...],
@@ -88,7 +92,9 @@ def recover(
         raise InputError("--fit takes the folder of a fit or a study, and excludes --set.")
     listed, given = _listed(models, file), dict(values) or truth
     with dask_executor(scheduler) as executor:
-        printing.recovery(hbci.recover(listed, data, given, executor=executor, **settings))
+        printing.recovery(
+            hbci.recover(listed, data.trials(given is None), given, executor=executor, **settings)
+        )
     click.echo(f"Saved in {settings['out']}.")
 
 

@@ -13,7 +13,7 @@ _INSET = 1e-9
 
 
 class Objective:
-    """Coordinates are logs, or logits for probabilities, shifted so that bounds can be reached.
+    """Coordinates are logs, or logits for probabilities and offsets, shifted to reach the bounds.
 
     A parameter that is a log already is its own coordinate.
     """
@@ -26,8 +26,11 @@ class Objective:
         low_side = np.array([p.prior.low - p.lower for p in free])
         high_side = np.array([p.upper - p.prior.high for p in free])
         self._plain = np.array([p.logarithmic for p in free], bool)
-        self._floor = lower - np.where(lower > 0, lower, 0.3 * low_side)
-        self._ceiling = upper + np.where(probability, 0.3 * high_side, 1e3 * (upper - lower))
+        signed = np.array([p.signed for p in free], bool)
+        self._floor = lower - np.where((lower > 0) & ~signed, lower, 0.3 * low_side)
+        self._ceiling = upper + np.where(
+            probability | signed, 0.3 * high_side, 1e3 * (upper - lower)
+        )
         self.least, self.most = lower + _INSET * probability, upper - _INSET * probability
         self.lower, self.upper = self.to_working(self.least), self.to_working(self.most)
 
@@ -52,13 +55,20 @@ class Objective:
         values = self.to_natural(x)
         theta = self.slots.from_free(values[None])
         pointwise, gradient = self.likelihood.evaluate_with_gradient(theta)
-        slope = (values - self._floor) * (self._ceiling - values) / (self._ceiling - self._floor)
-        slope[self._plain] = 1
-        nll, slope = -pointwise.sum(), -gradient[0, self.slots.free_columns] * slope
+        nll, slope = -pointwise.sum(), -gradient[0, self.slots.free_columns] * self._stretch(values)
         return (nll, slope) if nll < FAILED and np.isfinite(slope).all() else (FAILED, 0 * x)
+
+    def _stretch(self, values: Floats) -> Floats:
+        """The derivative of each natural value with respect to its coordinate."""
+        slope = (values - self._floor) * (self._ceiling - values) / (self._ceiling - self._floor)
+        return np.where(self._plain, 1, slope)
 
     def scales(self, x: Floats) -> Floats:
         """Roughly each coordinate's standard error with the others held, from trials' scores."""
-        base, steps = self.pointwise(x), np.where(x + 1e-3 < self.upper, 1e-3, -1e-3)
-        scores = np.array([self.pointwise(x + step) - base for step in np.diag(steps)]) / 1e-3
+        values = self.to_natural(x)
+        if (exact := self.likelihood.scores(self.slots.from_free(values[None]))) is not None:
+            scores = (exact * self._stretch(values)).T
+        else:
+            base, steps = self.pointwise(x), np.where(x + 1e-3 < self.upper, 1e-3, -1e-3)
+            scores = np.array([self.pointwise(x + step) - base for step in np.diag(steps)]) / 1e-3
         return 1 / np.sqrt(np.nansum(scores**2, axis=1) + 4)

@@ -12,11 +12,13 @@ from hbci.errors import InputError
 from hbci.estimation.objective import FAILED, Objective
 from hbci.estimation.optimizers import DERIVATIVE_FREE, Optimum, compass, lbfgs
 from hbci.estimation.search import coarse_objective, find_optima
-from hbci.estimation.starts import Starts
+from hbci.estimation.starts import Starts, starts_of
 from hbci.kernels.lanes import Floats
-from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.building import likelihood_of
 from hbci.likelihood.numerics import Numerics
+from hbci.likelihood.slots import Slots
 from hbci.observer.observer import Observer
+from hbci.trials.columns import reliability_levels
 
 AGREEMENT = 0.5
 _LEAST_STARTS = 8
@@ -54,9 +56,10 @@ def fit_participant(*arguments: Any) -> Estimate:
     observer, trials, method, seed, known, frozen = Job(*arguments)
     rng = np.random.default_rng(seed)
     observer = replace(observer, fixed={**observer.fixed, **frozen})
-    objective = Objective(Likelihood(observer, trials, method.numerics))
-    free, starts = objective.slots.free, Starts(objective.slots, trials)
-    coarse = coarse_objective(objective.slots, trials, method.numerics)
+    slots = Slots(observer, trials)
+    objective = Objective(likelihood_of(slots, trials, method.numerics))
+    free, starts = slots.free, starts_of(slots, trials)
+    coarse = coarse_objective(slots, trials, method.numerics)
     if not free:
         optima = [best := Optimum(objective.value(np.empty(0)), np.empty(0))]
     elif method.optimizer in DERIVATIVE_FREE:
@@ -75,7 +78,7 @@ def fit_participant(*arguments: Any) -> Estimate:
 
     # An optimiser exploits quadrature error, so the final figure comes from a finer grid.
     finer = Numerics(refinement=_REFINEMENT * max(method.numerics.refinement, 1))
-    refined = Objective(Likelihood(observer, trials, finer))
+    refined = Objective(likelihood_of(slots, trials, finer))
     x, checked = best.x, refined.value(best.x)
     refines = method.optimizer == "lbfgs" and not method.numerics.published and free
     if refines and abs(checked - best.nll) > _TOLERATED_ERROR and checked < FAILED:
@@ -96,15 +99,23 @@ def fit_participant(*arguments: Any) -> Estimate:
         "starts_agreeing": sum(optimum.nll < optima[0].nll + AGREEMENT for optimum in optima),
         "on_bound": " ".join(p.name for p, on in zip(free, on_bound, strict=True) if on),
         "quadrature_error": abs(checked - own) if checked < FAILED else math.nan,
-        "reference_level": next(iter(objective.slots.levels), ""),
+        "reference_level": reference_level(observer, trials),
         "evaluations": coarse.evaluations + objective.evaluations + refined.evaluations,
     }
+    if confounded := objective.likelihood.confounded(slots.from_free(starts.covering()[0][None])):
+        row["unidentified"] = " ".join(confounded)
     if observer.lifted:
         row["n_frozen"] = len(frozen)
         row["aic_with_frozen"] = row["aic"] + 2 * len(frozen)
         row["bic_with_frozen"] = row["bic"] + len(frozen) * math.log(len(trials))
     estimates = {p.name: float(value) for p, value in zip(free, values, strict=True)}
     return Estimate(row, {**estimates, **frozen})
+
+
+def reference_level(observer: Observer, trials: pd.DataFrame) -> str:
+    """The reliability level that each sense's noise parameters describe."""
+    columns = filter(None, (observer.level_column(trials, m) for m in observer.modalities))
+    return " ".join(level for name in columns for level in reliability_levels(trials, name)[:1])
 
 
 def _contenders(optima: list[Optimum]) -> list[Optimum]:

@@ -9,9 +9,9 @@ from hbci.estimation.objective import Objective
 from hbci.estimation.optimizers import Optimum, lbfgs
 from hbci.estimation.starts import Starts
 from hbci.kernels.lanes import Floats
-from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.building import likelihood_of
 from hbci.likelihood.numerics import Numerics
-from hbci.likelihood.tables import Slots
+from hbci.likelihood.slots import Slots
 
 # Good enough to tell modes apart, at under half the cost.
 _COARSE = 0.55
@@ -19,9 +19,7 @@ _JITTER = 0.25
 
 
 def coarse_objective(slots: Slots, trials: pd.DataFrame, numerics: Numerics) -> Objective:
-    return Objective(
-        Likelihood(slots.observer, trials, Numerics(numerics.name, _COARSE), slots=slots)
-    )
+    return Objective(likelihood_of(slots, trials, Numerics(numerics.name, _COARSE)))
 
 
 def find_optima(

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError, choose
-from hbci.model import Model
 from hbci.results.fits import Fit
 from hbci.results.folders import Location
-from hbci.results.loading import Result, opened, record
+from hbci.results.loading import Result, observer_in, opened, record
 from hbci.results.posteriors import trials_of
 
 type Entry = Result | Location
@@ -42,8 +41,7 @@ def score(
         if len({isinstance(entry, Fit) for entry in entries}) < len(entries):
             raise InputError(f"{label} may have one fit and one posterior, not two of either.")
         table = pd.concat([_criteria(e, unit, cores, progress) for e in entries], axis=1)
-        observer = Model(**record(entries[0]).model).observer
-        parts = observer.noise.name, observer.prior.name, observer.strategy, observer.lapse.name
+        parts = observer_in(entries[0]).parts
         table = table.loc[:, ~table.columns.duplicated()].rename_axis("participant").reset_index()
         table.insert(0, "model", label)
         tables.append(table.assign(**dict(zip(FACTORS, parts, strict=True))))
@@ -172,6 +170,11 @@ def _check_comparable(labelled: dict[str, list[Result]]) -> None:
             raise InputError(
                 f"{first} and {label} come from different data (tasks: {standard.tasks} and "
                 f"{run.tasks}), so their likelihoods cannot be compared."
+            )
+        if bool(run.model.get("options")) != bool(standard.model.get("options")):
+            raise InputError(
+                f"Only one of {first} and {label} has discrete responses, and a probability cannot "
+                "be compared with a density."
             )
         if run.numerics != standard.numerics:
             raise InputError(

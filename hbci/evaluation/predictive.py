@@ -9,35 +9,38 @@ from hbci.evaluation.pointwise import hierarchy_of
 from hbci.hierarchy.structure import Hierarchy
 from hbci.hierarchy.variables import from_dataset, to_dataset
 from hbci.kernels.lanes import Floats
+from hbci.likelihood.building import simulator_of
 from hbci.likelihood.numerics import Numerics
-from hbci.likelihood.simulation import Simulator
-from hbci.likelihood.tables import Slots
-from hbci.model import Model, ModelSource, by_participant
+from hbci.model import Model, ModelSource, simulated
 from hbci.parallel import chosen_seed, whole_number
 from hbci.results.fits import Fit
-from hbci.results.loading import Result, record
-from hbci.results.posteriors import model_of, run_of, thinned, tree_of, trials_of
+from hbci.results.loading import Result, record, trials_in
+from hbci.results.posteriors import (
+    model_of,
+    response_coordinates,
+    run_of,
+    thinned,
+    tree_of,
+    trials_of,
+)
 from hbci.results.run import Run
-from hbci.sampler.surrogate import Features
+from hbci.sampler.features import features_of
 from hbci.trials.reading import TrialSource
-from hbci.trials.selection import TaskChoice, select_trials
+from hbci.trials.selection import TaskChoice
 
 
 def _responses(
     hierarchy: Hierarchy, w: Floats, like: xr.Dataset, rows: np.ndarray, rng: np.random.Generator
 ) -> xr.Dataset:
     """Responses on the trials in `rows`, with the chains and draws of `like`."""
-    simulate = Simulator(hierarchy.slots, hierarchy.trials.iloc[rows], hierarchy.unit[rows])
-    features, owned = Features(hierarchy.slots), np.eye(len(hierarchy.blocks))[hierarchy.owner]
+    simulate = simulator_of(hierarchy.slots, hierarchy.trials.iloc[rows], hierarchy.unit[rows])
+    features, owned = features_of(hierarchy.slots), np.eye(len(hierarchy.blocks))[hierarchy.owner]
     links = (hierarchy.loading * w[:, hierarchy.unit_person]) @ owned
     values = np.array([simulate(features.theta(link), rng) for link in links])
-    coords = {"chain": like["chain"], "draw": like["draw"], "trial": rows}
+    own = response_coordinates(hierarchy.trials) | {"trial": rows}
+    coords = {"chain": like["chain"], "draw": like["draw"], **own}
     return xr.Dataset(
-        {
-            "response": xr.DataArray(
-                values.reshape(like.sizes["chain"], like.sizes["draw"], -1), coords
-            )
-        }
+        {"response": xr.DataArray(values.reshape(*map(len, coords.values())), coords)}
     )
 
 
@@ -68,7 +71,7 @@ def prior_predictive(
     tasks: TaskChoice = None,
 ) -> xr.DataTree:
     """Parameters from the prior and responses from them, as `prior` and `prior_predictive`."""
-    hierarchy, seed = Hierarchy(Model.of(model), select_trials(trials, tasks)), chosen_seed(seed)
+    hierarchy, seed = Hierarchy(*Model.of(model).prepare(trials, tasks)), chosen_seed(seed)
     population, rng = hierarchy.population, np.random.default_rng(seed)
     size = whole_number("draws", draws, 1), len(population.beta_mean)
     beta = (
@@ -84,28 +87,31 @@ def prior_predictive(
 
 
 def replications(
-    result: Result, trials: TrialSource | None, draws: int, seed: int | None
+    result: Result,
+    trials: TrialSource | None,
+    draws: int,
+    seed: int | None,
+    participant: object = None,
 ) -> tuple[pd.DataFrame, Floats]:
-    """Trials, by default the result's own, and coded responses of shape (draw, trial)."""
+    """Trials, by default the result's own, and coded responses of shape (draw, trial, ...)."""
     rng, draws = np.random.default_rng(chosen_seed(seed)), whole_number("draws", draws, 1)
+    model, fitted = Model(**record(result).model), trials_in(result)
+    shown = (fitted if trials is None else model.prepare(trials)[1]).reset_index(drop=True)
+    shown = shown if participant is None else of_participant(shown, participant)
     if trials is None and not isinstance(result, Fit):
         group = "prior_predictive" if "prior_predictive" in result else "posterior_predictive"
         tree = result if group in result else posterior_predictive(result, draws, seed)
-        values = tree[group]["response"].to_numpy()
-        return trials_of(tree), values.reshape(-1, values.shape[-1])
-    observer = Model(**record(result).model).observer
-    fitted = result.trials if isinstance(result, Fit) else trials_of(result)
-    shown = fitted if trials is None else select_trials(trials)
-    observer.check(shown)
+        return shown, np.concatenate(tree[group]["response"].to_numpy())[:, shown.index]
+    model.observer.check(shown)
     tables = [result.parameters] if isinstance(result, Fit) else parameter_draws(result, draws)
-    sets = [by_participant(table, shown) for table in tables]
-    responses = np.empty((draws, len(shown)))
-    for who, rows in shown.groupby("participant", sort=False).indices.items():
-        slots = Slots(observer, shown.iloc[rows])
-        simulate = Simulator(slots, shown.iloc[rows])
-        for n in range(draws):
-            responses[n, rows] = simulate(slots.from_mapping(sets[n % len(sets)][str(who)]), rng)
-    return shown, responses
+    return shown, simulated(model.observer, shown, tables, draws, rng)
+
+
+def of_participant(table: pd.DataFrame, participant: object) -> pd.DataFrame:
+    own = table[table["participant"].astype(str) == str(participant)]
+    if own.empty:
+        raise InputError(f"The result has no participant {participant!r}.")
+    return own
 
 
 def parameter_draws(posterior: xr.DataTree, most: int) -> list[pd.DataFrame]:

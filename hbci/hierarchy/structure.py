@@ -11,9 +11,10 @@ from scipy.special import expit
 from hbci.errors import InputError
 from hbci.hierarchy.regression import Columns, Formula, Regression, regression
 from hbci.kernels.lanes import Floats, Integers
-from hbci.likelihood.tables import Slots
+from hbci.likelihood.slots import Slots
 from hbci.model import Model
-from hbci.trials.reading import BLANKS, refuse, refuse_respellings
+from hbci.trials.cells import BLANKS, refuse, refuse_respellings
+from hbci.trials.columns import core_columns, role_columns
 
 MOST_CONDITIONS = 24
 # The prior correlation between neighbouring steps of a semiparametric curve.
@@ -54,7 +55,7 @@ class Hierarchy:
 
     def __init__(self, model: Model, trials: pd.DataFrame) -> None:
         model.observer.check(trials)
-        model.observer.check_levels(trials)
+        model.observer.check_study(trials)
         self.model, self.trials, self.slots = model, trials, Slots(model.observer, trials)
         if self.slots.frozen:
             raise InputError(
@@ -66,7 +67,7 @@ class Hierarchy:
         formulas = _formulas(model, trials, [p.name for p in self.slots.free])
         covariates = list(dict.fromkeys(v for f in formulas.values() for v in f.variables))
         self.covariates = covariates
-        self.used_trials = trials[list(dict.fromkeys([*trials.columns[:6], *covariates]))]
+        self.used_trials = trials[list(dict.fromkeys([*core_columns(trials), *covariates]))]
         keys = trials[["participant", *covariates]]
         self.person, people = pd.factorize(trials["participant"])
         self.participants = people.tolist()
@@ -180,6 +181,7 @@ def reported(
 
 def _formulas(model: Model, trials: pd.DataFrame, free: list[str]) -> Mapping[str, Formula]:
     formulas: dict[str, Formula] = {}
+    reserved = *role_columns(trials, "response"), "chain", "draw", "trial", "report", *free
     for formula in map(Formula.parse, model.specification.formulas):
         if formula.parameter not in free or formula.parameter in formulas:
             raise InputError(
@@ -187,7 +189,7 @@ def _formulas(model: Model, trials: pd.DataFrame, free: list[str]) -> Mapping[st
                 f"parameters, one each: {', '.join(free)}."
             )
         for name in formula.variables:
-            if name not in trials or name in ("response", "chain", "draw", "trial", *free):
+            if name not in trials or name in reserved:
                 raise InputError(
                     f"The formula for {formula.parameter} names {name!r}, which is not a "
                     f"covariate. The table has {', '.join(trials.columns)}."

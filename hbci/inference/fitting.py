@@ -1,5 +1,6 @@
 """Maximum likelihood for every participant."""
 
+import warnings
 import zlib
 from concurrent.futures import Executor
 
@@ -14,8 +15,8 @@ from hbci.model import Model, ModelSource
 from hbci.parallel import chosen_seed, run_all, whole_number
 from hbci.results.fits import Fit
 from hbci.results.run import Run
-from hbci.trials.reading import TrialSource, read_trials
-from hbci.trials.selection import TaskChoice, select_trials
+from hbci.trials.reading import TrialSource
+from hbci.trials.selection import TaskChoice
 
 
 def fit(
@@ -41,11 +42,11 @@ def fit(
     A lifted model takes its noise and prior from `shapes`: a fit, its folder, or a table like
     `Fit.parameters`. By default they are first fitted to the unisensory trials.
     """
-    model, chosen, seed = Model.of(model), select_trials(trials, tasks), chosen_seed(seed)
+    (model, chosen), seed = Model.of(model).prepare(trials, tasks), chosen_seed(seed)
     method = fit_method(optimizer, numerics, starts)
     check_fittable(model, chosen)
     if model.observer.lifted and shapes is None:
-        check_liftable(model, read_trials(trials))
+        check_liftable(model, model.read(trials))
         shapes = fit(
             model.unlifted(), trials, optimizer, seed, tasks="unisensory", numerics=numerics,
             starts=starts, cores=cores, executor=executor, progress=progress,
@@ -53,7 +54,15 @@ def fit(
     jobs = jobs_for(model, chosen, method, seed, shapes)
     label = f"Fitting {model.name}" if progress else None
     estimates = run_all(fit_participant, jobs, cores, label, executor)
-    return assemble(model, chosen, method, seed, estimates)
+    result = assemble(model, chosen, method, seed, estimates)
+    if "unidentified" in result.summary:
+        names = dict.fromkeys(" ".join(result.summary["unidentified"]).split())
+        warnings.warn(
+            f"These trials cannot tell {', '.join(names)} apart, so their single estimates are "
+            "arbitrary. Fix one of them, or add trials of another kind.",
+            stacklevel=2,
+        )
+    return result
 
 
 def fit_method(optimizer: str, numerics: str | Numerics, starts: int | None) -> Method:
@@ -63,7 +72,7 @@ def fit_method(optimizer: str, numerics: str | Numerics, starts: int | None) -> 
 
 def check_fittable(model: Model, trials: pd.DataFrame) -> None:
     model.observer.check(trials)
-    model.observer.check_levels(trials)
+    model.observer.check_study(trials)
     if model.specification.formulas:
         raise InputError(
             "Maximum likelihood gives each participant one set of parameters, and would ignore "
@@ -78,9 +87,8 @@ def jobs_for(
     lifted = lifted_values(model.observer, trials, shapes)
     jobs = []
     for who, own in trials.groupby("participant", sort=False):
-        values, seeds = lifted.get(str(who), {}), (seed, zlib.crc32(str(who).encode()))
-        frozen = {p.name: values[p.name] for p in model.observer.frozen_parameters(own)}
-        jobs.append(Job(model.observer, own, method, seeds, [], frozen))
+        seeds = seed, zlib.crc32(str(who).encode())
+        jobs.append(Job(model.observer, own, method, seeds, [], lifted.get(str(who), {})))
     return jobs
 
 
@@ -99,4 +107,5 @@ def assemble(
         rows.append({"model": model.name, "tasks": run.tasks, "participant": who, **estimate.row})
         values += [(model.name, run.tasks, who, *pair) for pair in estimate.values.items()]
     columns = ["model", "tasks", "participant", "parameter", "value"]
-    return Fit(pd.DataFrame(rows), pd.DataFrame(values, columns=columns), trials, run)
+    summary = pd.DataFrame(rows).fillna({"unidentified": ""})
+    return Fit(summary, pd.DataFrame(values, columns=columns), trials, run)

@@ -3,25 +3,32 @@
 import pandas as pd
 
 from hbci.errors import InputError
+from hbci.estimation.participant import reference_level
 from hbci.model import Model, by_participant
-from hbci.observer.observer import Observer, reliability_levels
+from hbci.observer.grid import GridObserver
+from hbci.observer.observer import Observer
 from hbci.results.fits import Fit
 from hbci.results.folders import Location
 from hbci.results.loading import opened
+from hbci.trials.columns import has_five_tasks
 from hbci.trials.tasks import UNISENSORY
 
 type ShapeSource = Fit | Location | pd.DataFrame
 
 
 def same_shapes(first: Observer, second: Observer) -> bool:
-    return all(
-        own.expression == other.expression
-        for own, other in ((first.noise, second.noise), (first.prior, second.prior))
-    )
+    shapes = [
+        (own.noise.expression, own.prior.expression, own.range)
+        for own in (first, second)
+        if isinstance(own, GridObserver)
+    ]
+    return len(shapes) == 2 and shapes[0] == shapes[1]
 
 
 def check_liftable(model: Model, trials: pd.DataFrame) -> None:
     """Refuse, before any long work, to fit shapes that some participant has no trials for."""
+    if not has_five_tasks(trials):
+        raise InputError(f"Fit the unisensory tasks first, and give {model.name} those shapes.")
     alone = trials["task"].isin(UNISENSORY) & trials["response"].notna()
     if lacking := trials["participant"][
         ~alone.groupby(trials["participant"].to_numpy()).transform("any")
@@ -35,7 +42,7 @@ def check_liftable(model: Model, trials: pd.DataFrame) -> None:
 def lifted_values(
     observer: Observer, trials: pd.DataFrame, shapes: ShapeSource | None
 ) -> dict[str, dict[str, float]]:
-    """Values that include each participant's frozen shapes, by id as text."""
+    """Each participant's frozen shapes, by id as text."""
     if shapes is None:
         return {}
     if not observer.lifted:
@@ -53,6 +60,7 @@ def lifted_values(
             observer.check_values(given, needed)
         except InputError as error:
             raise InputError(f"The shapes of participant {who} cannot be lifted. {error}") from None
+        sets[str(who)] = given
     return sets
 
 
@@ -65,10 +73,10 @@ def _matching(observer: Observer, trials: pd.DataFrame, shapes: Fit | Location) 
         )
     fitted = dict(fit.summary[["participant", "reference_level"]].astype(str).to_numpy().tolist())
     for who, own in trials.groupby("participant", sort=False):
-        levels = reliability_levels(own)
-        if levels and fitted.get(str(who), levels[0]) != levels[0]:
+        level = reference_level(observer, own)
+        if level and fitted.get(str(who), level) != level:
             raise InputError(
-                f"Participant {who}'s visual noise was fitted at reliability {fitted[str(who)]!r}, "
-                f"but these trials start from {levels[0]!r}."
+                f"Participant {who}'s noise was fitted at reliability {fitted[str(who)]!r}, "
+                f"but these trials start from {level!r}."
             )
     return fit

@@ -9,13 +9,13 @@ import pytensor.tensor as pt
 from hbci.hierarchy.structure import Block, Hierarchy, Population, reported
 from hbci.hierarchy.variables import Names, all_coordinates
 from hbci.kernels.lanes import Floats
-from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.building import likelihood_of, simulator_of
 from hbci.likelihood.numerics import Numerics
-from hbci.likelihood.simulation import Simulator
 from hbci.model import Model, ModelSource
 from hbci.observer.families import Tensor
+from hbci.results.posteriors import response_coordinates
 from hbci.trials.reading import TrialSource
-from hbci.trials.selection import TaskChoice, select_trials
+from hbci.trials.selection import TaskChoice
 
 
 def build_model(
@@ -27,20 +27,24 @@ def build_model(
 ) -> pm.Model:
     """The `pymc.Model` whose posterior `hbci.sample` draws, with the same variable names.
 
-    Its one observed variable, `response`, is indexed by trial, with 1 for "same" and 0 for
-    "different".
+    Its one observed variable, `response`, is indexed by trial, with 1 for "same", "right"
+    and "correct". Joint reports add a dimension `report`, with 0 where there was none.
     """
-    hierarchy = Hierarchy(Model.of(model), select_trials(trials, tasks))
+    hierarchy = Hierarchy(*Model.of(model).prepare(trials, tasks))
     slots, responses = hierarchy.slots, _Responses(hierarchy, Numerics.named(numerics))
-    coords = {**all_coordinates(hierarchy), "trial": np.arange(len(hierarchy.trials))}
+    observed, dims = responses.likelihood.response, response_coordinates(hierarchy.trials)
+    coords = all_coordinates(hierarchy) | dims
     with pm.Model(coords=coords) as built:
         columns = [pt.full(len(hierarchy.loading), value) for value in slots.defaults]
         coefficients: list[Tensor] = []
         for column, block in zip(slots.free_columns, hierarchy.blocks, strict=True):
             columns[column] = _parameter(hierarchy, block, coefficients)
+        # PyMC reads the number of joint reports from the shape of a parameter.
+        joint = [np.zeros(observed.shape[1])] if observed.ndim > 1 else []
         pm.CustomDist(
-            "response", pt.concatenate(columns), logp=responses.logp, random=responses.random,
-            signature="(p)->()", observed=responses.likelihood.response, dims="trial",
+            "response", pt.concatenate(columns), *joint, logp=responses.logp,
+            random=responses.random, signature="(p),(r)->(r)" if joint else "(p)->()",
+            observed=observed, dims=list(dims),
         )  # fmt: skip
     return built
 
@@ -86,12 +90,12 @@ class _Responses:
 
     def __init__(self, hierarchy: Hierarchy, numerics: Numerics) -> None:
         slots, trials = hierarchy.slots, hierarchy.trials
-        self.likelihood = Likelihood(slots.observer, trials, numerics, hierarchy.unit, slots)
-        self._simulate = Simulator(slots, trials, hierarchy.unit)
+        self.likelihood = likelihood_of(slots, trials, numerics, hierarchy.unit)
+        self._simulate = simulator_of(slots, trials, hierarchy.unit)
         self._shape = len(slots.defaults), len(hierarchy.loading)
 
-    def logp(self, response: Tensor, theta: Tensor) -> Tensor:
+    def logp(self, response: Tensor, theta: Tensor, *_: Tensor) -> Tensor:
         return self.likelihood.graph(theta.reshape(self._shape).T, response)
 
-    def random(self, theta: Floats, rng: Any = None, size: Any = None) -> Floats:
+    def random(self, theta: Floats, *_: Any, rng: Any = None, size: Any = None) -> Floats:
         return self._simulate(np.asarray(theta, float).reshape(self._shape).T, rng)

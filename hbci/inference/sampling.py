@@ -24,7 +24,7 @@ from hbci.sampler.chains import Chains
 from hbci.sampler.checkpoints import Checkpoints
 from hbci.sampler.preparation import mode_of
 from hbci.trials.reading import TrialSource
-from hbci.trials.selection import TaskChoice, select_trials
+from hbci.trials.selection import TaskChoice
 
 _THINNINGS = (1, 2, 3, 4, 6, 8, 12, 16)
 # Up to here, participants' parameters are held to the group's standard as well.
@@ -54,7 +54,7 @@ def sample(
     `start`. With `out`, draws reach that folder as they come, the same call resumes an
     interrupted run, and the finished result is saved there.
     """
-    hierarchy = Hierarchy(Model.of(model), select_trials(trials, tasks))
+    hierarchy = Hierarchy(*Model.of(model).prepare(trials, tasks))
     draws, chains = whole_number("draws", draws, 10), whole_number("chains", chains, 2)
     thinnings: Sequence[int] = _THINNINGS if thin is None else [whole_number("thin", thin, 1)]
     if thin is None and draws * chains < 2 * LEAST_ESS:

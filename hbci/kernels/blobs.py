@@ -154,34 +154,55 @@ def gate(y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     return passed, failed, 1.5976 + 3 * 0.07056 * y * y
 
 
+@inlined
+def inverse_margin_sd(moments: Floats, at: int, explained: Lanes) -> Lanes:
+    """1 / SD of the margin, less a variance that is `explained`. Finite even without blur."""
+    mean, square = load(moments, at), load(moments, moments.shape[1] + at)
+    return 1.0 / sqrt(maximum(square - mean * mean - explained, 1e-12 * square + 1e-60))
+
+
 @kernel
-def margin_moments(margin: Floats, columns: int, blur: float) -> Floats:
-    """Mean and mean square, within each blob, of a quantity whose sign decides."""
+def threshold(margin: Floats, columns: int, blur: float, chances: Floats) -> Floats:
+    """Fill in each blob's chances of a negative and of a positive margin; return its moments."""
     cells = len(margin)
     moments = empty(2 * cells).reshape(2, cells)
     for at in range(0, cells, WIDTH):
         store(moments, at, load(margin, at))
         store(moments, cells + at, load(margin, at) * load(margin, at))
     blur_tables(moments, columns, blur)
+    for at in range(0, cells, WIDTH):
+        scale = inverse_margin_sd(moments, at, broadcast(0.0))
+        passed, failed, _ = gate(load(moments, at) * scale)
+        store(chances, at, failed)
+        store(chances, cells + at, passed)
     return moments
 
 
 @kernel
-def margin_moments_pullback(
-    margin: Floats, d_moments: Floats, columns: int, blur: float, d_margin: Floats
+def threshold_pullback(
+    margin: Floats,
+    moments: Floats,
+    chances: Floats,
+    d_chances: Floats,
+    d_moments: Floats,
+    columns: int,
+    blur: float,
+    d_margin: Floats,
 ) -> None:
+    """`d_moments` holds any other adjoint of the moments, and is used up."""
     cells = len(margin)
+    for at in range(0, cells, WIDTH):
+        centre, scale = load(moments, at), inverse_margin_sd(moments, at, broadcast(0.0))
+        d_passed = load(d_chances, cells + at) - load(d_chances, at)
+        both = load(chances, cells + at) * load(chances, at)
+        d_centre = d_passed * both * gate(centre * scale)[2] * scale
+        d_variance = -0.5 * d_centre * centre * scale * scale
+        add_to(d_moments, at, d_centre - 2.0 * centre * d_variance)
+        add_to(d_moments, cells + at, d_variance)
     blur_tables(d_moments, columns, blur)
     for at in range(0, cells, WIDTH):
         d_square = load(d_moments, cells + at)
         add_to(d_margin, at, load(d_moments, at) + 2.0 * load(margin, at) * d_square)
-
-
-@inlined
-def inverse_margin_sd(moments: Floats, at: int, explained: Lanes) -> Lanes:
-    """1 / SD of the margin, less a variance that is `explained`. Finite even without blur."""
-    mean, square = load(moments, at), load(moments, moments.shape[1] + at)
-    return 1.0 / sqrt(maximum(square - mean * mean - explained, 1e-12 * square + 1e-60))
 
 
 @kernel

@@ -1,7 +1,9 @@
 """How kernels are compiled, and where the machine code is kept."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,12 +11,23 @@ import numba
 import numpy as np
 import platformdirs
 
-# numba notices an edit only to a function's own file, not to the functions that it calls.
-# Naming the cache after all the sources means that stale machine code is never found.
-SOURCE_DIGEST = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:15]
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("hbci")) / SOURCE_DIGEST
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:15]
+
+
+def source_digest(function: Callable[..., Any]) -> str:
+    """A digest of this folder's sources and those beside `function`: all that it can call.
+
+    numba notices an edit only to a function's own file. Naming the cache after all of them means
+    that stale machine code is never found.
+    """
+    return _digest(Path(inspect.getfile(inspect.unwrap(function))).parent)
+
+
+_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("hbci"))
 
 # glibc returns memory to the system after each call, and faults it in again on the next, until it
 # has seen one large block freed. That would slow the larger grids fourfold.
@@ -36,7 +49,7 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 def entry_point[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
     previous = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE)
+    numba.config.CACHE_DIR = str(_CACHE / source_digest(function))
     try:
         return cast(F, numba.njit(function, cache=True, **_OPTIONS))
     finally:

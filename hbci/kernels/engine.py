@@ -5,24 +5,25 @@ import math
 import numpy as np
 
 from hbci.kernels.compilation import entry_point, inlined, kernel
+from hbci.kernels.criterion import score_thresholds
 from hbci.kernels.groups import present, score_bisensory, score_unisensory
 from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers
 from hbci.kernels.layout import (
+    CENTRE,
     GAIN,
     LAPSE,
     MOTOR,
     ROW,
     SAME,
+    SIDE,
     SOUND,
     TRIALS,
     UNIT,
     VISION,
     Settings,
 )
-from hbci.kernels.responses import (
-    Ledger,
-)
-from hbci.kernels.senses import Tables, noise_factors
+from hbci.kernels.responses import Ledger
+from hbci.kernels.senses import Tables, is_refined, noise_factors
 from hbci.kernels.sources import (
     Sources,
     graded_sources,
@@ -90,18 +91,25 @@ def _prior_mass_pullback(
 def _settings(o: Floats, coarsening: float) -> Settings:
     alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
     return Settings(
-        o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12]
-    )
+        o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12],
+        o[13], o[14],
+    )  # fmt: skip
 
 
 @inlined
 def _can_coarsen(group: Integers, settings: Settings) -> bool:
     """Whether a grid that is too large can spread out, without blobs wider than the noise."""
-    judges_only = group[TRIALS + SAME] == group[TRIALS]
-    step = settings.visual_step / (settings.judgement_refinement if judges_only else 1.0)
+    step = settings.visual_step / (settings.judgement_refinement if is_refined(group) else 1.0)
     if not (present(group, VISION) and present(group, SOUND)):
         step = settings.unisensory_step
     return bool(not settings.fixed_grid and _COARSENING * step < 1.2)
+
+
+@inlined
+def _has_closed_form(group: Integers, settings: Settings) -> bool:
+    if present(group, VISION) and present(group, SOUND):
+        return bool(settings.criterion and is_refined(group))
+    return bool(group[SIDE] >= 0)
 
 
 @entry_point
@@ -132,6 +140,7 @@ def log_likelihood(
     d_scalars, d_log_prior = np.zeros(scalars.shape), np.zeros(log_prior.shape)
     d_visual, d_auditory = np.zeros(visual_noise.shape), np.zeros(auditory_noise.shape)
     renormalise, geometry = not settings.published or settings.flexible != 0, np.empty((0, 0))
+    measured = -1  # the unit whose prior `geometry` describes
     for index in range(len(groups)):
         group = groups[index]
         u = group[UNIT]
@@ -145,8 +154,11 @@ def log_likelihood(
         if not _usable(tables):
             _give_up(ledger, rows)
             continue
-        if index == 0 or groups[index - 1, UNIT] != u:
-            geometry = prior_geometry(knots, log_prior[u], settings.edge)
+        if _has_closed_form(group, settings):
+            score_thresholds(group, points, trials, tables, ledger, d_tables)
+            continue
+        if measured != u:
+            geometry, measured = prior_geometry(knots, log_prior[u], settings.edge), u
         sources = _sources(group, knots, tables, geometry, settings)
         log_mass = _prior_mass(sources, log_prior[u], renormalise)
         # Lapses nearly always keep every trial well above the terms left out. When they do not,
@@ -177,8 +189,8 @@ def log_likelihood(
 def _usable(tables: Tables) -> bool:
     """Whether grids can be built. A sampler may propose anything, and sizes come from these."""
     usable = tables.scalars[MOTOR] > 0 and tables.scalars[LAPSE] <= 1
-    for value in tables.scalars:
-        usable &= 0 <= value < 1e6
+    for n in range(len(tables.scalars)):
+        usable &= (-1e6 if CENTRE <= n < GAIN else 0) <= tables.scalars[n] < 1e6
     for value in tables.scalars[GAIN:]:
         usable &= value > 1e-6
     for noise in tables.noise:

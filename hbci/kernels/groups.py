@@ -8,15 +8,18 @@ import numpy as np
 from hbci.kernels.blobs import SOFT_ROWS, fill_blobs, fill_blobs_pullback
 from hbci.kernels.collapse import collapse, collapse_pullback
 from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.criterion import criterion_margin, criterion_margin_pullback
 from hbci.kernels.fusion import fusion, fusion_pullback
 from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers, zeros, zeros_like
 from hbci.kernels.layout import (
+    CENTRE,
     LAPSE,
     MATCHING,
     MOTOR,
     P_SAME,
     ROW,
     SAME,
+    SIDE,
     SOUND,
     STIMULI,
     TRIALS,
@@ -31,10 +34,12 @@ from hbci.kernels.responses import (
     Lines,
     Weighted,
     blob_envelopes,
+    centre_pullback,
     choice_reports,
     location_reports,
 )
-from hbci.kernels.senses import Sense, Tables, sense, sense_pullback
+from hbci.kernels.senses import Sense, Tables, reported_sources, sense, sense_pullback
+from hbci.kernels.sides import sides, sides_pullback
 from hbci.kernels.sources import (
     Sources,
 )
@@ -121,12 +126,13 @@ def score_unisensory(
     location_reports(
         blobs, blob_envelopes(blobs, count), np.zeros(1, np.int64), no_lines, axis, absent, axis,
         trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger,
-        tables.scalars[LAPSE], cutoffs, d_blobs,
+        tables.scalars[LAPSE], tables.scalars[CENTRE], cutoffs, d_blobs,
     )  # fmt: skip
     needed = min(_depth_needed(group, trials, ledger, settings.edge), _DEEPEST_UNISENSORY)
     if needed > depth or len(ledger.cotangent) == 0:
         return needed, np.empty(0)
 
+    d_tables.scalars[CENTRE] += centre_pullback(d_blobs)
     d_estimate, d_perceived, d_sd = np.zeros(count), np.zeros(count), np.zeros(len(log_mass))
     d_tables.scalars[MOTOR] += fill_blobs_pullback(
         blobs[0], moments, d_blobs[0], always, estimate, count, blur, motor, floored,
@@ -156,7 +162,7 @@ def score_bisensory(
 ) -> tuple[float, Floats]:
     """As `score_unisensory`, for a group with both senses."""
     lapse, motor, p_same = tables.scalars[LAPSE], tables.scalars[MOTOR], tables.scalars[P_SAME]
-    reach, count, moments = _reach(depth), len(log_mass), sources.moments
+    reach, count, moments = _reach(depth), len(log_mass), reported_sources(group, sources).moments
     senses = [
         sense(m, _TRUE, group, points[m], tables, sources, log_mass, reach, settings)
         for m in range(2)
@@ -167,13 +173,15 @@ def score_bisensory(
         return math.nan, np.empty(0)
     perceived, sd = auditory.likelihoods.measurement, senses[SOUND].source_sd
     sound = likelihoods(perceived, sources.location, sd, np.zeros(count))
-    certain = p_same <= 0 or p_same >= 1
-    prior_log_odds = math.copysign(NEVER, p_same - 0.5) if certain else -math.log(1 / p_same - 1)
+    fixed = settings.criterion != 0
+    belief = 1.0 if fixed else p_same  # A criterion may fuse any pair of measurements.
+    certain = belief <= 0 or belief >= 1
+    prior_log_odds = math.copysign(NEVER, belief - 0.5) if certain else -math.log(1 / belief - 1)
     fused = fusion(visual, auditory, sound, moments, prior_log_odds, -depth - 40)
     locates = group[TRIALS + SAME] > group[TRIALS]
-    made = reports(
-        fused.log_odds, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings
-    )
+    measured = visual.likelihoods.measurement, perceived
+    margin = criterion_margin(measured, p_same, settings.edge) if fixed else fused.log_odds
+    made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings)
 
     down, across = _weighted(senses[VISION]), _weighted(senses[SOUND])
     d_blobs, d_chances = zeros_like(made.blobs), zeros_like(made.chances)
@@ -187,24 +195,39 @@ def score_bisensory(
         collapsed.append(collapse(separate, alone[m], axes[1 - m], matched, motor, settings))
         location_reports(
             made.blobs, envelopes, branches(settings.strategy, m), collapsed[m].lines, axes[m],
-            down, across, own, ledger, lapse, cutoffs, d_blobs,
+            down, across, own, ledger, lapse, tables.scalars[CENTRE], cutoffs, d_blobs,
         )  # fmt: skip
     judgements = trials[group[TRIALS + SAME] : group[TRIALS + SAME + 1]]
-    choice_reports(made.chances, columns, down, across, judgements, ledger, lapse, d_chances)
+    sided, judged = group[SIDE] >= 0, sides(made, group[SIDE], columns, settings)
+    d_judged = zeros_like(judged.chances) if sided else d_chances
+    choice_reports(
+        judged.chances, columns, down, across, judgements, ledger, lapse, sided, d_judged
+    )
     needed = min(_depth_needed(group, trials, ledger, settings.edge), LOG_LIMIT)
     if needed > depth or len(ledger.cotangent) == 0:
         return needed, np.empty(0)
 
     d_separate, d_alone = zeros(rows * columns), (np.zeros(rows), np.zeros(columns))
+    d_estimates = zeros_like(made.estimates)
+    sides_pullback(made, judged, d_judged, columns, settings, d_chances, d_estimates)
+    d_tables.scalars[CENTRE] += centre_pullback(d_blobs)
     for m in range(2):
+        d_tables.scalars[CENTRE] += centre_pullback(collapsed[m].lines.d_blobs)
         d_tables.scalars[MOTOR] += collapse_pullback(
             collapsed[m], axes[1 - m], motor, settings, d_separate, d_alone[m]
         )
     d_log_odds, d_fused, d_motor = reports_pullback(
-        made, d_blobs, d_chances, d_separate, alone, d_alone, motor, settings
+        made, d_blobs, d_chances, d_separate, d_estimates, alone, d_alone, motor, settings
     )
     d_tables.scalars[MOTOR] += d_motor
-    d_evidence = np.zeros(rows), np.zeros(columns)
+    d_evidence, d_measured = (
+        (np.zeros(rows), np.zeros(columns)),
+        (np.zeros(rows), np.zeros(columns)),
+    )
+    if fixed:
+        d_tables.scalars[P_SAME] += criterion_margin_pullback(
+            measured, p_same, settings.edge, d_log_odds, d_measured
+        )
     for i in range(rows):
         row_total = 0.0
         for j in range(columns):
@@ -223,7 +246,7 @@ def score_bisensory(
     d_log_mass = np.zeros(count)
     for m in range(2):
         table, d_log_weight = senses[m].posterior.likelihoods, axes[m].d_log_weight
-        d_perceived, d_sd = np.zeros(len(table.measurement)), np.zeros(count)
+        d_perceived, d_sd = d_measured[m], np.zeros(count)
         d_own = likelihoods_pullback(table, d_terms[m], d_perceived, d_sd)
         for n in range(count):
             d_log_mass[n] += d_own[n]

@@ -6,21 +6,24 @@ the trials of a unit that share measurement grids: the same senses at the same r
 
 from typing import NamedTuple
 
+# The first and the second modality, whatever the user calls them.
 VISION, SOUND = 0, 1
 
-# What a trial reports. A location report has the code of its modality.
+# What a trial reports. A location report has the code of its modality. Left/right judgements
+# have groups of their own, in which they take the place of same/different ones.
 SAME = 2
 
 # Causal inference strategies.
 SELECTION, AVERAGING, MATCHING = 0, 1, 2
 
-# Columns of a unit's scalars. GAIN and BETA have one column a modality. ALPHA has one column a
-# reliability level, and the first is 1.
-LAPSE, MOTOR, P_SAME, GAIN, BETA, ALPHA = 0, 1, 2, 3, 5, 7
+# Columns of a unit's scalars. BIAS, GAIN and BETA have one column a modality, and the first gain
+# is always 1. Alphas follow. P_SAME holds the criterion of an observer who has a fixed one.
+LAPSE, MOTOR, P_SAME, CENTRE, BIAS, GAIN, BETA = 0, 1, 2, 3, 4, 6, 8
 
-# Columns of the table of groups. LEVEL has one column a modality. STIMULI has a start and a stop
-# for each modality, into the unit's points. TRIALS has the start of each report, then the stop.
-UNIT, LEVEL, STIMULI, TRIALS, GROUP_COLUMNS = 0, 1, 3, 7, 11
+# Columns of the table of groups. LEVEL has each modality's alpha, as a column of the scalars.
+# STIMULI has a start and a stop for each modality, into the unit's points. SIDE is the modality
+# that is judged left or right, or -1. TRIALS has the start of each report, then the stop.
+UNIT, LEVEL, STIMULI, SIDE, TRIALS, GROUP_COLUMNS = 0, 1, 3, 7, 8, 12
 
 # Columns of the table of trials, after each modality's stimulus (counted within the group).
 # SIGN is -1 for a trial that was mirrored.
@@ -43,3 +46,5 @@ class Settings(NamedTuple):
     fixed_grid: float  # 1 for their measurement nodes and motor floor too
     flexible: float  # 1 for a prior that they treat as semiparametric
     relief: float  # source nodes for each unit that the log of the noise rises
+    criterion: float  # 1 if causes are told apart by a fixed distance between the measurements
+    centre: float  # of the range

@@ -26,7 +26,7 @@ from hbci.kernels.lanes import (
 
 # Rows of `Grid.nodes`: the measurement; the centre and variance of the blur to be undone there;
 # and the change in those two from one node to the next.
-MEASUREMENT, _CENTRE, _VARIANCE, _CENTRE_STEP, _VARIANCE_STEP, _ROWS = range(6)
+MEASUREMENT, BLUR_CENTRE, _VARIANCE, _CENTRE_STEP, _VARIANCE_STEP, _ROWS = range(6)
 # Nodes that a five-point stencil reaches to each side.
 _STENCIL = 2
 
@@ -135,13 +135,13 @@ def adaptive_grid(
         for table in nodes, tangent:
             here = table[MEASUREMENT, i]
             bend = table[MEASUREMENT, i - 1] - 2 * here + table[MEASUREMENT, i + 1]
-            table[_CENTRE, i] = here - 0.5 * blur * bend
+            table[BLUR_CENTRE, i] = here - 0.5 * blur * bend
         spacing = _slope(nodes, MEASUREMENT, i)
         nodes[_VARIANCE, i] = blur * spacing**2
         tangent[_VARIANCE, i] = 2 * blur * spacing * _slope(tangent, MEASUREMENT, i)
     for i in range(2 * _STENCIL, count - 2 * _STENCIL):
         for table in nodes, tangent:
-            table[_CENTRE_STEP, i] = _slope(table, _CENTRE, i)
+            table[_CENTRE_STEP, i] = _slope(table, BLUR_CENTRE, i)
             table[_VARIANCE_STEP, i] = _slope(table, _VARIANCE, i)
     return _keep_reached(nodes, tangent, stimuli, sd, reach)
 
@@ -184,7 +184,7 @@ def published_grid(stimuli: Floats, sd: Floats, bisensory: bool, sound: bool, re
             x[i] = low + i * step
     nodes = np.zeros((_ROWS, len(x)))
     for i in range(len(x)):
-        nodes[MEASUREMENT, i] = nodes[_CENTRE, i] = x[i]
+        nodes[MEASUREMENT, i] = nodes[BLUR_CENTRE, i] = x[i]
         nodes[_CENTRE_STEP, i] = 0.5 * (x[min(i + 1, len(x) - 1)] - x[max(i - 1, 0)])
     return _keep_reached(nodes, np.zeros((_ROWS, len(x))), stimuli, sd, reach)
 
@@ -195,7 +195,7 @@ def _sharpened(
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Offset, precision and stretch of the sharpened Gaussian, and (if positive) its validity."""
     count = nodes.shape[1]
-    offset = load(nodes, _CENTRE * count + i) - stimulus
+    offset = load(nodes, BLUR_CENTRE * count + i) - stimulus
     variance = sd * sd - load(nodes, _VARIANCE * count + i)
     precision = 1.0 / where_above(variance, 0.0, variance, 1.0)
     drift = 0.5 * offset * precision * load(nodes, _VARIANCE_STEP * count + i)
@@ -243,7 +243,7 @@ def measurement_weights_pullback(
             pull = 0.5 * d_stretch * load(nodes, _VARIANCE_STEP * count + i)
             z = offset * precision
             d_variance = 0.5 * d_value * (precision - z * z) + pull * z * precision
-            add_to(d_nodes, _CENTRE * count + i, pull * precision - d_value * z)
+            add_to(d_nodes, BLUR_CENTRE * count + i, pull * precision - d_value * z)
             add_to(d_nodes, _VARIANCE * count + i, d_variance)
             add_to(d_nodes, _CENTRE_STEP * count + i, d_stretch)
             add_to(d_nodes, _VARIANCE_STEP * count + i, 0.5 * d_stretch * z)

@@ -41,10 +41,16 @@ def _integrate(terms: Floats, row: int, source: Floats) -> tuple[float, float]:
 
 @entry_point
 def infer(
-    source: Floats, log_mass: Floats, inverse_sd: Floats, noise_row: Integers, measurement: Floats
+    source: Floats,
+    reported: Floats,
+    log_mass: Floats,
+    inverse_sd: Floats,
+    noise_row: Integers,
+    measurement: Floats,
 ) -> Floats:
     """Each trial's visual, auditory and fused mean, and its log Bayes factor for a common cause.
 
+    The means are of `reported`, which is the source or a function of it.
     `measurement` and `noise_row` have a column for each sense. A row of `inverse_sd` holds one
     noise function at the sources. An absent sense's measurement is NaN, and so are its results.
     """
@@ -61,12 +67,12 @@ def infer(
                 at = noise_row[trial, m] * count + n
                 z = (measurement[trial, m] - load(source, n)) * load(inverse_sd, at)
                 store(terms, m * count + n, load(log_mass, n) + load(lead, at) - 0.5 * z * z)
-            evidence, results[trial, m] = _integrate(terms, m, source)
+            evidence, results[trial, m] = _integrate(terms, m, reported)
             apart += evidence
         if not math.isnan(apart):
             for n in range(0, count, WIDTH):
                 both = load(terms, n) + load(terms, count + n) - load(log_mass, n)
                 store(terms, 2 * count + n, both)
-            evidence, results[trial, 2] = _integrate(terms, 2, source)
+            evidence, results[trial, 2] = _integrate(terms, 2, reported)
             results[trial, 3] = evidence - apart
     return results

@@ -81,7 +81,7 @@ class Cutoffs(NamedTuple):
 
 
 @inlined
-def _settle(
+def settle(
     ledger: Ledger, row: int, lapse: float, attentive: float, log_scale: float, drift: float
 ) -> float:
     """Record a trial whose likelihood without lapses is `attentive * exp(log_scale)`.
@@ -158,6 +158,7 @@ def location_reports(
     trials: Integers,
     ledger: Ledger,
     lapse: float,
+    centre: float,
     cutoffs: Cutoffs,
     d_blobs: Floats,
 ) -> None:
@@ -186,7 +187,7 @@ def location_reports(
     trial, cutoff = 0, cutoffs.usual
     while trial < len(trials):
         row, a, b = trials[trial, ROW], trials[trial, down.modality], trials[trial, across.modality]
-        response = trials[trial, SIGN] * ledger.response[row]
+        response = trials[trial, SIGN] * ledger.response[row] - centre
         top, bottom, shift = down_first[a], down_stop[a], down_offset[a]
         count = 0
         for table in branches:
@@ -250,7 +251,7 @@ def location_reports(
             sums += term
 
         drift = _SLIDE * total(faded) if cutoffs.least < cutoff < cutoffs.usual else 0.0
-        share = _settle(ledger, row, lapse, total(sums), log_scale, drift)
+        share = settle(ledger, row, lapse, total(sums), log_scale, drift)
         shortfall = cutoffs.unlikely - ledger.log_likelihood[row]
         if shortfall > 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
             cutoff = max(cutoffs.least, cutoffs.usual - _SLIDE * shortfall)
@@ -277,6 +278,24 @@ def location_reports(
 
 
 @kernel
+def centre_pullback(d_blobs: Floats) -> float:
+    """Moving the observer's centre moves every blob's mean along with it."""
+    tables, fields, cells = d_blobs.shape
+    d_centre = broadcast(0.0)
+    for table in range(tables):
+        for at in range(0, cells, WIDTH):
+            d_centre += load(d_blobs, (table * fields + MEAN) * cells + at)
+    return float(total(d_centre))
+
+
+@inlined
+def chosen_option(ledger: Ledger, trials: Integers, trial: int, sided: bool) -> float:
+    """Mirroring a trial swaps left and right."""
+    response = ledger.response[trials[trial, ROW]]
+    return float(1 - response if sided and trials[trial, SIGN] < 0 else response)
+
+
+@kernel
 def choice_reports(
     chances: Floats,
     columns: int,
@@ -285,6 +304,7 @@ def choice_reports(
     trials: Integers,
     ledger: Ledger,
     lapse: float,
+    sided: bool,
     d_chances: Floats,
 ) -> None:
     """Probabilities of discrete responses; `chances[k]` is that of response k at each cell.
@@ -308,7 +328,7 @@ def choice_reports(
         for option in range(options):
             low, high = rows, 0
             for trial in range(start, stop):
-                if ledger.response[trials[trial, ROW]] == option:
+                if chosen_option(ledger, trials, trial, sided) == option:
                     a = trials[trial, down.modality]
                     low, high = min(low, down_first[a]), max(high, down_stop[a])
             for i in range(low, high):
@@ -318,13 +338,13 @@ def choice_reports(
                 margin[i], d_margin[i] = total(sums), 0.0
             for trial in range(start, stop):
                 row, a = trials[trial, ROW], trials[trial, down.modality]
-                if ledger.response[row] != option:
+                if chosen_option(ledger, trials, trial, sided) != option:
                     continue
                 sums = broadcast(0.0)
                 for i in range(down_first[a], down_stop[a], WIDTH):
                     store(terms, i, exp(load(down_weight, down_offset[a] + i)))
                     sums += load(terms, i) * load(margin, i)
-                share = _settle(ledger, row, lapse, total(sums), 0.0, 0.0)
+                share = settle(ledger, row, lapse, total(sums), 0.0, 0.0)
                 for i in range(down_first[a], down_stop[a] if share else 0, WIDTH):
                     add_to(d_margin, i, share * load(terms, i))
                     add_to(d_down, down_offset[a] + i, share * load(terms, i) * load(margin, i))

@@ -7,8 +7,21 @@ import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import WIDTH, Floats, Integers
-from hbci.kernels.layout import ALPHA, BETA, GAIN, LEVEL, SAME, SOUND, STIMULI, TRIALS, Settings
+from hbci.kernels.layout import (
+    BETA,
+    BIAS,
+    CENTRE,
+    GAIN,
+    LEVEL,
+    SAME,
+    SIDE,
+    SOUND,
+    STIMULI,
+    TRIALS,
+    Settings,
+)
 from hbci.kernels.measurements import (
+    BLUR_CENTRE,
     MEASUREMENT,
     Grid,
     Weights,
@@ -20,7 +33,7 @@ from hbci.kernels.measurements import (
     published_step,
 )
 from hbci.kernels.posterior import Posterior, likelihoods_pullback, posterior, posterior_pullback
-from hbci.kernels.sources import Sources, interpolate, interpolate_pullback
+from hbci.kernels.sources import Sources, interpolate, interpolate_pullback, signed_sources
 
 # The grid's spacing follows the harmonic mean of the noise over this share of the source range.
 # It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
@@ -57,7 +70,31 @@ def noise_factors(
     scalars: Floats, group: Integers, modality: int, bisensory: bool
 ) -> tuple[float, float]:
     """The factors on a sense's noise for its reliability and for divided attention."""
-    return scalars[ALPHA + group[LEVEL + modality]], scalars[BETA + modality] if bisensory else 1.0
+    return scalars[group[LEVEL + modality]], scalars[BETA + modality] if bisensory else 1.0
+
+
+@inlined
+def shift(scalars: Floats, modality: int) -> float:
+    """From a stimulus to its mean measurement, counted from the observer's own centre."""
+    return float(scalars[BIAS + modality] - scalars[CENTRE])
+
+
+@inlined
+def shift_pullback(d_shift: float, d_scalars: Floats, modality: int) -> None:
+    d_scalars[BIAS + modality] += d_shift
+    d_scalars[CENTRE] -= d_shift
+
+
+@inlined
+def is_refined(group: Integers) -> bool:
+    """Whether a bisensory group has only same/different judgements, which get a finer grid."""
+    return bool(group[TRIALS + SAME] == group[TRIALS] and group[SIDE] < 0)
+
+
+@kernel
+def reported_sources(group: Integers, sources: Sources) -> Sources:
+    """With the moments of what the group reports: the source, or its sign."""
+    return signed_sources(sources) if group[SIDE] >= 0 else sources
 
 
 @kernel
@@ -139,7 +176,9 @@ def sense(
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
     floored = bisensory and settings.published != 0
     start, stop = group[STIMULI + 2 * modality], group[STIMULI + 2 * modality + 1]
-    stimuli = points[start:stop]
+    stimuli = np.empty(stop - start)
+    for n in range(start, stop):
+        stimuli[n - start] = points[n] + shift(tables.scalars, modality)
     stimulus_sd = _scaled(noise[start:stop], stimuli, alpha, beta, floored)
     source_sd = _scaled(interpolate(sources, noise), sources.location, alpha, beta, floored)
 
@@ -159,7 +198,7 @@ def sense(
         step = settings.auditory_step if modality == SOUND else settings.visual_step
         if not bisensory:
             step = settings.unisensory_step
-        elif group[TRIALS + SAME] == group[TRIALS]:
+        elif is_refined(group):
             step /= settings.judgement_refinement
         # The weights change over one SD, and the observer's inference over one SD / gain.
         width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
@@ -177,7 +216,7 @@ def sense(
     for i in range(len(perceived)):
         perceived[i] = gain * grid.nodes[MEASUREMENT, i]
     weights = measurement_weights(grid, stimuli, stimulus_sd)
-    inferred = posterior(perceived, sources, source_sd, log_mass)
+    inferred = posterior(perceived, reported_sources(group, sources), source_sd, log_mass)
     return Sense(
         modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred,
         probe, too_large,
@@ -207,6 +246,7 @@ def sense_pullback(
 
     d_nodes, d_sd = measurement_weights_pullback(grid, stimuli, stimulus_sd, weights, d_log_weight)
     for i in range(len(d_perceived)):
+        shift_pullback(-d_nodes[BLUR_CENTRE, i], d_scalars, modality)
         d_nodes[MEASUREMENT, i] += gain * d_perceived[i]
         d_scalars[GAIN + modality] += grid.nodes[MEASUREMENT, i] * d_perceived[i]
     d_width = 0.0
@@ -231,6 +271,6 @@ def sense_pullback(
     for n in range(len(stimuli)):
         d_noise[group[STIMULI + 2 * modality] + n] += d_sd[n]
     interpolate_pullback(sources, d_source_sd, d_noise)
-    d_scalars[ALPHA + group[LEVEL + modality]] += (d_width + at_stimuli[0] + at_sources[0]) / alpha
+    d_scalars[group[LEVEL + modality]] += (d_width + at_stimuli[0] + at_sources[0]) / alpha
     if bisensory:
         d_scalars[BETA + modality] += (d_width + at_stimuli[1] + at_sources[1]) / beta

@@ -111,6 +111,16 @@ def graded_sources(half_count: int, edge: float, knots: Floats) -> Sources:
 
 
 @kernel
+def signed_sources(sources: Sources) -> Sources:
+    """The same nodes, for which a posterior's mean is P(right) - P(left)."""
+    location, log_weight, moments, first_knot, basis = sources
+    moments = moments.copy()
+    for n in range(len(location)):
+        moments[-1, n] = math.copysign(moments[-2, n], location[n])
+    return Sources(location, log_weight, moments, first_knot, basis)
+
+
+@kernel
 def prior_geometry(knots: Floats, log_prior: Floats, edge: float) -> Floats:
     """At each knot: the log prior's fall and concavity, and the node spacing times the count."""
     geometry = np.zeros((3, len(knots)))

@@ -12,10 +12,8 @@ from hbci.kernels.blobs import (
     fill_blobs_pullback,
     fill_gates,
     fill_gates_pullback,
-    gate,
-    inverse_margin_sd,
-    margin_moments,
-    margin_moments_pullback,
+    threshold,
+    threshold_pullback,
 )
 from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import (
@@ -39,9 +37,9 @@ from hbci.kernels.lanes import (
 from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
 
 # Rows of `Reports.estimates` are VISION, SOUND and this.
-_FUSED = 2
+FUSED = 2
 # Rows of `Reports.weights`. The first two are also the codes of the same/different responses.
-SEPARATE, _COMMON, _ALWAYS = range(3)
+SEPARATE, COMMON, _ALWAYS = range(3)
 
 
 class Reports(NamedTuple):
@@ -63,13 +61,13 @@ def branches(strategy: float, modality: int) -> Integers:
     """The tables of blobs that add up to a location report. Matching leaves one to `collapse`."""
     if strategy == MATCHING:
         return np.array([0])
-    return np.array([modality]) if strategy == AVERAGING else np.array([modality, _FUSED])
+    return np.array([modality]) if strategy == AVERAGING else np.array([modality, FUSED])
 
 
 @kernel
 def _rows(strategy: float, table: int) -> tuple[int, int]:
     """The rows of the weights and of the estimates that a table of blobs is made from."""
-    return (_COMMON, _FUSED) if strategy == MATCHING else (_ALWAYS, table)
+    return (COMMON, FUSED) if strategy == MATCHING else (_ALWAYS, table)
 
 
 @kernel
@@ -98,11 +96,11 @@ def reports(
             at = i * columns + j
             store(margin, at, clip(load(log_odds, at), LOG_LIMIT))
             common, separate = logistic(load(margin, at))
-            for row, weight in (_COMMON, common), (SEPARATE, separate):
+            for row, weight in (COMMON, common), (SEPARATE, separate):
                 store(weights, row * cells + at, weight)
                 store(chances, row * cells + at, weight)
             store(weights, _ALWAYS * cells + at, 1.0)
-            store(estimates, _FUSED * cells + at, load(fused, at))
+            store(estimates, FUSED * cells + at, load(fused, at))
             for row, own in (VISION, broadcast(seen[i])), (SOUND, load(heard, j)):
                 averaged = common * load(fused, at) + separate * own
                 store(estimates, row * cells + at, averaged if strategy == AVERAGING else own)
@@ -111,12 +109,7 @@ def reports(
         moments = np.empty((2, 0))
         blur_tables(chances, columns, blur)
     else:
-        moments = margin_moments(margin, columns, blur)
-        for at in range(0, cells, WIDTH):
-            scale = inverse_margin_sd(moments, at, broadcast(0.0))
-            same, different, _ = gate(load(moments, at) * scale)
-            store(chances, _COMMON * cells + at, same)
-            store(chances, SEPARATE * cells + at, different)
+        moments = threshold(margin, columns, blur, chances)
 
     fields = GATED_ROWS if strategy == SELECTION else SOFT_ROWS
     blobs = empty(tables * fields * cells).reshape(tables, fields, cells)
@@ -129,7 +122,7 @@ def reports(
             )
         )
         if strategy == SELECTION:
-            sign = 1.0 if k == _FUSED else -1.0
+            sign = 1.0 if k == FUSED else -1.0
             covariances.append(
                 fill_gates(blobs[k], margin, moments, sign, estimates[k], columns, blur, reach)
             )
@@ -142,6 +135,7 @@ def reports_pullback(
     d_blobs: Floats,
     d_chances: Floats,
     d_separate: Floats,
+    d_estimates: Floats,
     alone: tuple[Floats, Floats],
     d_alone: tuple[Floats, Floats],
     motor: float,
@@ -153,15 +147,11 @@ def reports_pullback(
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
     d_margin, d_moments = zeros(cells), zeros_like(moments)
-    d_weights, d_estimates, d_motor = (
-        zeros(3 * cells).reshape(3, cells),
-        zeros(3 * cells).reshape(3, cells),
-        0.0,
-    )
+    d_weights, d_motor = zeros(3 * cells).reshape(3, cells), 0.0
     for k in range(len(blobs)):
         if strategy == SELECTION:
             fill_gates_pullback(
-                blobs[k], covariances[k], d_blobs[k], margin, moments, 1.0 if k == _FUSED else -1.0,
+                blobs[k], covariances[k], d_blobs[k], margin, moments, 1.0 if k == FUSED else -1.0,
                 estimates[k], columns, blur, d_margin, d_moments, d_estimates[k],
             )  # fmt: skip
         weight, estimate = _rows(strategy, k)
@@ -177,31 +167,23 @@ def reports_pullback(
         for at in range(0, cells, WIDTH):
             add_to(d_weights, SEPARATE * cells + at, load(d_separate, at))
     else:
-        for at in range(0, cells, WIDTH):
-            centre, scale = load(moments, at), inverse_margin_sd(moments, at, broadcast(0.0))
-            d_same = load(d_chances, _COMMON * cells + at) - load(d_chances, SEPARATE * cells + at)
-            both = load(chances, _COMMON * cells + at) * load(chances, SEPARATE * cells + at)
-            d_centre = d_same * both * gate(centre * scale)[2] * scale
-            d_variance = -0.5 * d_centre * centre * scale * scale
-            add_to(d_moments, at, d_centre - 2.0 * centre * d_variance)
-            add_to(d_moments, cells + at, d_variance)
-        margin_moments_pullback(margin, d_moments, columns, blur, d_margin)
+        threshold_pullback(margin, moments, chances, d_chances, d_moments, columns, blur, d_margin)
 
-    d_fused = d_estimates[_FUSED]
+    d_fused = d_estimates[FUSED]
     for i in range(len(seen)):
         d_row = broadcast(0.0)
         for j in range(0, columns, WIDTH):
             at = i * columns + j
-            common = load(weights, _COMMON * cells + at)
+            common = load(weights, COMMON * cells + at)
             separate = load(weights, SEPARATE * cells + at)
-            d_common = load(d_weights, _COMMON * cells + at)
+            d_common = load(d_weights, COMMON * cells + at)
             d_common -= load(d_weights, SEPARATE * cells + at)
             d_visual = load(d_estimates, VISION * cells + at)
             d_auditory = load(d_estimates, SOUND * cells + at)
             if strategy == AVERAGING:
-                fused = load(estimates, _FUSED * cells + at)
+                fused = load(estimates, FUSED * cells + at)
                 d_common += d_visual * (fused - seen[i]) + d_auditory * (fused - load(heard, j))
-                store(d_fused, at, (d_visual + d_auditory) * common)
+                add_to(d_fused, at, (d_visual + d_auditory) * common)
                 d_visual, d_auditory = d_visual * separate, d_auditory * separate
             d_row += d_visual
             add_to(d_heard, j, d_auditory)

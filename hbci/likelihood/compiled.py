@@ -16,6 +16,7 @@ from hbci.kernels.lanes import Floats
 from hbci.likelihood.design import Design
 from hbci.likelihood.tables import Shapes, shapes_of, split_theta, tabulate
 from hbci.observer.families import Tensor
+from hbci.observer.grid import on_grid
 from hbci.observer.observer import Observer
 
 
@@ -83,16 +84,17 @@ def compiled_curves(shapes: Shapes) -> Any:
     arguments = [noise_at[None]], [noise_at[None]], [prior_at[None]], [guess_at[None], edge[0]]
     outputs = [
         pt.zeros((theta.shape[0], 1)) + expression(*leading, *parameters)
-        for (expression, _), leading, parameters in zip(
-            shapes, arguments, split_theta(shapes, theta)[0], strict=True
+        for expression, leading, parameters in zip(
+            shapes.expressions, arguments, split_theta(shapes, theta)[0], strict=True
         )
     ]
     return _compile([theta, edge, noise_at, prior_at, guess_at], outputs)
 
 
 def curves(observer: Observer, theta: Floats, locations: Floats) -> Curves:
+    """`locations` are counted from the observer's centre."""
     at = np.array(locations, float)
-    function = compiled_curves(shapes_of(observer))
+    function = compiled_curves(shapes_of(on_grid(observer)))
     return Curves(
         *function(np.array(theta, float, order="C"), np.array([observer.edge]), at, at, at)
     )

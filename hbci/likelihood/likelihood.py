@@ -1,50 +1,31 @@
 """The likelihood of a table of trials, as a function of parameter values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
-from numpy.typing import NDArray
 
 from hbci.errors import InputError
-from hbci.kernels.engine import log_likelihood
-from hbci.likelihood.compiled import compiled_pullback, compiled_tables
-from hbci.likelihood.design import Design, arrange
+from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
-from hbci.likelihood.ops import kernel_data, pointwise_log_likelihood
-from hbci.likelihood.tables import Slots, shapes_of, tabulate
+from hbci.likelihood.slots import Slots
 from hbci.observer.families import Tensor
-from hbci.observer.observer import Observer
-from hbci.trials.reading import refuse
-from hbci.trials.selection import coded_responses
-
-type Floats = NDArray[np.float64]
+from hbci.trials.cells import refuse
+from hbci.trials.columns import role_columns
+from hbci.trials.selection import coded_responses, missed
 
 
-class Likelihood:
-    """The likelihood of checked trials under an observer. `Model.likelihood` makes one.
+class Likelihood(ABC):
+    """The likelihood of checked trials under an observer. `Model.likelihood` makes one."""
 
-    `unit` gives each trial's row of the parameter matrix; by default all trials share one.
-    """
-
-    def __init__(
-        self,
-        observer: Observer,
-        trials: pd.DataFrame,
-        numerics: str | Numerics = "accurate",
-        unit: NDArray[np.int64] | None = None,
-        slots: Slots | None = None,
-    ) -> None:
-        observer.check(trials)
-        refuse(trials["response"], trials["response"].isna(), "a likelihood needs a response")
-        self.numerics = Numerics.named(numerics)
-        self.slots = slots or Slots(observer, trials)
-        self.response = coded_responses(trials)
-        unit = np.zeros(len(trials), np.int64) if unit is None else np.array(unit, np.int64)
-        self.design = arrange(observer, trials, self.slots.levels, unit, self.numerics)
-        self._shapes = shapes_of(observer)
-        self._ones = np.ones(len(trials))
+    def __init__(self, slots: Slots, trials: pd.DataFrame, numerics: Numerics) -> None:
+        slots.observer.check(trials)
+        numerics.check(slots.observer, trials)
+        column = trials[role_columns(trials, "response")[0]]
+        refuse(column, missed(trials), "a likelihood needs a response")
+        self.slots, self.numerics = slots, numerics
+        self.response = np.nan_to_num(coded_responses(trials))
 
     @property
     def parameter_names(self) -> list[str]:
@@ -65,33 +46,31 @@ class Likelihood:
         names = (name for name in params.keys() if name not in self.slots.observer.fixed)  # noqa: SIM118
         return float(self._checked(pointwise).sum()), {k: by_name.get(k, 0.0) for k in names}
 
+    @abstractmethod
     def evaluate(self, theta: Floats) -> Floats:
         """Each trial's log-likelihood, unchecked: NaN for a unit whose grid cannot be built."""
-        return self._run(theta, self._ones[:0])[0]
 
+    @abstractmethod
     def evaluate_with_gradient(self, theta: Floats) -> tuple[Floats, Floats]:
         """As `evaluate`, and the gradient of the total with respect to `theta`."""
-        pointwise, *adjoints = self._run(theta, self._ones)
-        pullback = compiled_pullback(self._shapes)
-        return pointwise, pullback(theta, self.response, *self.design, *adjoints)[0]
 
+    @abstractmethod
     def graph(self, theta: Tensor, response: Tensor) -> Tensor:
         """Each trial's log-likelihood as a PyTensor expression."""
-        design = Design(*map(pt.constant, self.design))
-        return pointwise_log_likelihood(
-            tabulate(self._shapes, theta, response, design), response, design
-        )
 
-    def _run(self, theta: Floats, cotangent: Floats) -> tuple[Floats, ...]:
-        tables = compiled_tables(self._shapes)(theta, self.response, *self.design)
-        data = [*kernel_data(self.response, self.design), cotangent]
-        return log_likelihood(*map(np.ascontiguousarray, tables), *data)
+    @abstractmethod
+    def confounded(self, theta: Floats) -> list[str]:
+        """The free parameters that trade off exactly, so that their estimates are arbitrary."""
+
+    def scores(self, theta: Floats) -> Floats | None:
+        """(trial, free parameter): the exact derivatives of one unit, where they come cheaply."""
+        return None
 
     @staticmethod
     def _checked(pointwise: Floats) -> Floats:
         if np.isnan(pointwise).any():
             raise InputError(
-                "At these values the sensory noise is so small, beside the range of the stimuli, "
-                "that the integration grid would pass its size limit."
+                "At these values the noise is so small, beside the range of the stimuli, that the "
+                "integration grid would pass its size limit."
             )
         return pointwise

@@ -4,13 +4,18 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from hbci.errors import choose
+from hbci.errors import InputError, choose
 from hbci.kernels import layout
+from hbci.observer.grid import BAYESIAN, GridObserver
 from hbci.observer.observer import Observer
+from hbci.trials.columns import has_five_tasks
 
 _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.MATCHING}
+# The other strategies are these with a certain cause, or with another quantity that decides.
+_ACTS_AS = {None: "PM", "Fusion": "PM", "Segregation": "PM", "Fix": "MS"}
 # Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
 # selection cuts them, so both need more nodes than matching.
 _STEPS = {"MS": (0.3, 0.22), "MA": (0.3, 0.22), "PM": (0.37, 0.31)}
@@ -48,7 +53,15 @@ class Numerics:
     def fixed_grid(self) -> bool:
         return self.published and self.refinement == 1
 
-    def knots(self, observer: Observer) -> NDArray[np.float64]:
+    def check(self, observer: Observer, trials: pd.DataFrame) -> None:
+        theirs = isinstance(observer, GridObserver) and observer.in_degrees and not observer.shifted
+        theirs = theirs and observer.strategy in (None, *BAYESIAN)
+        if self.published and not (theirs and has_five_tasks(trials)):
+            raise InputError(
+                "Published numerics are for the models and tasks of Liu et al. (2026)."
+            )
+
+    def knots(self, observer: GridObserver) -> NDArray[np.float64]:
         """The eccentricities at which noise and prior are tabulated."""
         edge = observer.edge
         if self.published:
@@ -56,12 +69,15 @@ class Numerics:
             return np.unique(np.abs(np.concatenate(midpoints)).round(13))
         # Evenly spaced in logs, from the narrowest notch that the bounds allow to the edge.
         finest = 1e-4 * edge
-        count = math.ceil(256 * max(self.refinement, 1) * _SPLINE_KNOTS**observer.has_splines)
+        count = math.ceil(256 * max(self.refinement, 1) * _SPLINE_KNOTS**observer.intricate)
         return finest * np.sinh(np.linspace(0, math.asinh(edge / finest), count))
 
-    def settings(self, observer: Observer) -> NDArray[np.float64]:
-        strategy, splines = observer.strategy, observer.has_splines
-        visual, auditory = (_SPLINE_STEPS if splines else _STEPS)[strategy or "PM"]
+    def settings(self, observer: GridObserver) -> NDArray[np.float64]:
+        strategy, splines = (
+            _ACTS_AS.get(observer.strategy, str(observer.strategy)),
+            observer.intricate,
+        )
+        visual, auditory = (_SPLINE_STEPS if splines else _STEPS)[strategy]
         threshold = 1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT
         # A grid that is coarse on purpose also gives up the details that only accuracy needs.
         care = min(self.refinement, 1)
@@ -69,7 +85,7 @@ class Numerics:
             visual, auditory = _STEPS["PM"]
         return np.array(
             layout.Settings(
-                strategy=_STRATEGY_CODES[strategy or "PM"],
+                strategy=_STRATEGY_CODES[strategy],
                 edge=observer.edge,
                 published=self.published,
                 unisensory_step=_UNISENSORY_STEP / self.refinement,
@@ -82,6 +98,8 @@ class Numerics:
                 fixed_grid=self.fixed_grid,
                 flexible=observer.families[2].flexible,
                 relief=_SPLINE_RELIEF * splines * care,
+                criterion=observer.strategy == "Fix",
+                centre=observer.centre,
             ),
             float,
         )

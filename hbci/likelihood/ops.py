@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.link.numba.dispatch import basic as numba_backend
 from pytensor.tensor.rewriting.basic import register_specialize
 
-from hbci.kernels.compilation import SOURCE_DIGEST
+from hbci.kernels.compilation import source_digest
 from hbci.kernels.engine import log_likelihood
 from hbci.likelihood.design import Design
 from hbci.observer.families import Tensor
@@ -102,4 +102,4 @@ def _to_numba(op: Op, node: Apply, **kwargs: Any) -> tuple[Any, int]:
             i.copy(), j.copy(), k.copy(), cotangent.copy(),
         )  # fmt: skip
 
-    return observer_log_likelihood, int(SOURCE_DIGEST, 16)
+    return observer_log_likelihood, int(source_digest(log_likelihood), 16)

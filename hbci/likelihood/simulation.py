@@ -10,9 +10,9 @@ from hbci.kernels import layout
 from hbci.kernels.lanes import Floats, Integers
 from hbci.kernels.observing import infer
 from hbci.likelihood.compiled import curves
-from hbci.likelihood.design import level_codes, report_codes
-from hbci.likelihood.tables import Slots
-from hbci.trials.tasks import MODALITIES
+from hbci.likelihood.design import alpha_columns
+from hbci.likelihood.slots import Slots
+from hbci.observer.grid import LEFT_RIGHT, UNITY, on_grid
 
 _ABSCISSAE, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 _MOST_PANELS = 20_000
@@ -28,16 +28,15 @@ def _source_nodes(edge: float, narrowest: float) -> tuple[Floats, Floats]:
     return np.r_[-source[::-1], source], np.r_[weight[::-1], weight]
 
 
-class Simulator:
+class GridSimulator:
     """Draws coded responses to checked trials. `unit` is each trial's row of `theta`."""
 
-    def __init__(self, slots: Slots, trials: pd.DataFrame, unit: Integers | None = None) -> None:
-        self._observer = slots.observer
+    def __init__(self, slots: Slots, trials: pd.DataFrame, unit: Integers) -> None:
+        self._observer = observer = on_grid(slots.observer)
         self._first_scalar = slots.names.index("lapse")
-        self._stimuli = trials[[f"s_{modality}" for modality in MODALITIES]].to_numpy(float)
-        self._report, self._level = report_codes(trials), level_codes(trials, slots.levels)
-        units = pd.Series(np.zeros(len(trials), int) if unit is None else unit)
-        self._rows = units.groupby(units).indices
+        self._stimuli, self._report = observer.stimuli(trials), observer.reports(trials)
+        self._level = alpha_columns(slots, trials)
+        self._rows = pd.Series(unit).groupby(unit).indices
 
     def __call__(self, theta: Floats, rng: np.random.Generator) -> Floats:
         responses = np.empty(len(self._report))
@@ -47,12 +46,13 @@ class Simulator:
 
     def _respond(self, theta: Floats, rows: Integers, rng: np.random.Generator) -> Floats:
         observer, scalars, count = self._observer, theta[0, self._first_scalar :], len(rows)
-        stimuli, report = self._stimuli[rows], self._report[rows]
+        stimuli, report = self._stimuli[rows] - scalars[layout.CENTRE], self._report[rows]
         both = ~np.isnan(stimuli).any(axis=1)
         factor = np.where(both[:, None], scalars[layout.BETA : layout.BETA + 2], 1.0)
-        factor[:, layout.VISION] *= scalars[layout.ALPHA + self._level[rows]]
+        factor *= scalars[self._level[rows]]
         true_sd = np.column_stack([curves(observer, theta, stimuli[:, m])[m][0] for m in range(2)])
         measurement = stimuli + factor * true_sd * rng.standard_normal((count, 2))
+        measurement += scalars[layout.BIAS : layout.BIAS + 2]
         measurement *= scalars[layout.GAIN : layout.GAIN + 2]
 
         off_centre = np.min(curves(observer, theta, np.linspace(0.02, 1, 50) * observer.edge)[:2])
@@ -62,19 +62,31 @@ class Simulator:
         distinct, which = np.unique(factor, return_inverse=True)
         sd = np.vstack([np.outer(distinct, at_sources[m][0]) for m in range(2)])
         noise_row = which.reshape(count, 2) + np.array([0, len(distinct)])
-        inferred = infer(source, log_mass - logsumexp(log_mass), 1 / sd, noise_row, measurement)
+        log_mass, sided, inferred = (
+            log_mass - logsumexp(log_mass),
+            report >= LEFT_RIGHT,
+            np.empty((count, 4)),
+        )
+        for own, reported in (~sided, source), (sided, np.sign(source)):
+            inferred[own] = infer(
+                source, reported, log_mass, 1 / sd, noise_row[own], measurement[own]
+            )
 
-        alone = inferred[np.arange(count), report % 2]
-        common = np.where(both, expit(inferred[:, 3] + logit(scalars[layout.P_SAME])), 0.0)
+        alone = inferred[np.arange(count), np.where(sided, report - LEFT_RIGHT, report % 2)]
+        if observer.strategy == "Fix":
+            common = 1.0 * (abs(measurement[:, 0] - measurement[:, 1]) < scalars[layout.P_SAME])
+        else:
+            common = np.where(both, expit(inferred[:, 3] + logit(scalars[layout.P_SAME])), 0.0)
         same = common > (rng.random(count) if observer.strategy == "PM" else 0.5)
         share = common if observer.strategy == "MA" else same
         estimate = np.where(both, share * inferred[:, 2] + (1 - share) * alone, alone)
         located = estimate + scalars[layout.MOTOR] * rng.standard_normal(count)
+        located, judged = located + scalars[layout.CENTRE], np.where(sided, estimate > 0, same)
 
         lapsed = rng.random(count) < scalars[layout.LAPSE]
-        located[lapsed] = self._guesses(theta, rng.random(lapsed.sum()))
-        same[lapsed] = rng.random(lapsed.sum()) < 0.5
-        return np.where(report == layout.SAME, same, located)
+        located[lapsed] = observer.centre + self._guesses(theta, rng.random(lapsed.sum()))
+        judged[lapsed] = rng.random(lapsed.sum()) < 0.5
+        return np.where(report >= UNITY, judged, located)
 
     def _guesses(self, theta: Floats, quantiles: Floats) -> Floats:
         ends = np.linspace(-self._observer.edge, self._observer.edge, 2001)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytensor.tensor as pt
 
-from hbci.observer.parameters import GAMMA, POSITIVE, PROBABILITY, Parameter, Prior
+from hbci.observer.parameters import EDGE, GAMMA, POSITIVE, PROBABILITY, Parameter, Prior
 
 type Tensor = Any
 
@@ -24,6 +24,7 @@ class Family:
     the log of that. A `flexible` prior need not integrate to one. A spline has `pivots`.
     `nests` gives, for each simpler family, the values that turn this one into it. `notches` are
     further modes of a noise family, with a low SD at zero and the rise as second parameter.
+    An `intricate` family may bend sharply anywhere, and gets finer grids.
     """
 
     name: str
@@ -34,6 +35,29 @@ class Family:
     pivots: tuple[float, ...] = ()
     notches: tuple[Mapping[str, float], ...] = ()
     nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    intricate: bool = False
+
+    def scaled(self, scale: float) -> "Family":
+        """For a range `scale` times the usual one."""
+        factor = {p.name: scale**p.power for p in self.parameters}
+
+        def resized(values: Mapping[str, float]) -> dict[str, float]:
+            return {name: factor[name] * value for name, value in values.items()}
+
+        periodic = isinstance(self.expression, _Eccentric)
+        return replace(
+            self._restated(resized),
+            expression=_Eccentric(scale * EDGE) if periodic else self.expression,
+            parameters=tuple(p.scaled(scale) for p in self.parameters),
+        )
+
+    def _restated(self, change: Callable[[Mapping[str, float]], dict[str, float]]) -> "Family":
+        return replace(
+            self,
+            modes=tuple(map(change, self.modes)),
+            notches=tuple(map(change, self.notches)),
+            nests={name: change(values) for name, values in self.nests.items()},
+        )
 
     def for_modality(self, modality: str) -> "Family":
         """With the modality appended to each parameter's name."""
@@ -49,13 +73,7 @@ class Family:
             replace(p, name=own(p.name), follows=p.follows and own(p.follows))
             for p in self.parameters
         )
-        return replace(
-            self,
-            parameters=tuple(parameters),
-            modes=tuple(map(renamed, self.modes)),
-            notches=tuple(map(renamed, self.notches)),
-            nests={name: renamed(values) for name, values in self.nests.items()},
-        )
+        return replace(self._restated(renamed), parameters=tuple(parameters))
 
     def tempered(self) -> "Family":
         """This prior raised to the power `gamma`."""
@@ -77,6 +95,17 @@ def _constant(s: Tensor, sigma0: Tensor) -> Tensor:
 
 def _exponential(s: Tensor, sigma0: Tensor, k1: Tensor, k2: Tensor) -> Tensor:
     return sigma0 + k1 * (1 - pt.exp(-k2 * abs(s)))
+
+
+@dataclass(frozen=True)
+class _Eccentric:
+    """Acerbi et al. (2018). The noise rises with slope `w` in proportion, and peaks at the edge."""
+
+    edge: float
+
+    def __call__(self, s: Tensor, sigma0: Tensor, w: Tensor) -> Tensor:
+        radius = self.edge / math.pi
+        return sigma0 * pt.sqrt(1 + 2 * (w * radius) ** 2 * (1 - pt.cos(s / radius)))
 
 
 def _gaussian(s: Tensor, sd: Tensor) -> Tensor:
@@ -111,10 +140,10 @@ def _by_name(*families: Family) -> dict[str, Family]:
     return {family.name: family for family in families}
 
 
-_SIGMA0 = Parameter("sigma0", 0.1, 10, Prior(0.3, 7), POSITIVE)
+_SIGMA0 = Parameter("sigma0", 0.1, 10, Prior(0.3, 7), POSITIVE, power=1)
 _OMEGA = Parameter("omega", 0, 1, Prior(0.1, 0.9), PROBABILITY)
 # Wide enough for either component of a mixture to be the narrow one, in any participant.
-_COMPONENT = Parameter("sigma_s", 0.1, 30, Prior(0.3, 20, sd=1.5), POSITIVE)
+_COMPONENT = Parameter("sigma_s", 0.1, 30, Prior(0.3, 20, sd=1.5), POSITIVE, power=1)
 
 NOISES = _by_name(
     Family("Const", _constant, (_SIGMA0,)),
@@ -123,13 +152,19 @@ NOISES = _by_name(
         _exponential,
         (
             _SIGMA0,
-            Parameter("k1", 0, 20, Prior(0.3, 10)),
-            Parameter("k2", 0, 10, Prior(0.02, 4, sd=1.5)),
+            Parameter("k1", 0, 20, Prior(0.3, 10), power=1),
+            Parameter("k2", 0, 10, Prior(0.02, 4, sd=1.5), power=-1),
         ),
         # A slope, a bowl and a notch.
         ({"k1": 3.0, "k2": 0.03}, {"k1": 1.2, "k2": 0.4}, {"k1": 1.0, "k2": 4.0}),
         notches=({"sigma0": 0.25, "k1": 1.0, "k2": 0.7}, {"sigma0": 0.15, "k1": 1.0, "k2": 8.0}),
         nests={"Const": {"k1": 0.0}},
+    ),
+    Family(
+        "Eccentric",
+        _Eccentric(EDGE),
+        (_SIGMA0, Parameter("w", 0, 2, Prior(0.01, 0.4), power=-1)),
+        nests={"Const": {"w": 0.0}},
     ),
 )
 
@@ -138,7 +173,7 @@ PRIORS = _by_name(
     Family(
         "TwoGaussians",
         _two_gaussians,
-        (_COMPONENT, Parameter("sigma_delta", 0, 20, Prior(1, 17)), _OMEGA),
+        (_COMPONENT, Parameter("sigma_delta", 0, 20, Prior(1, 17), power=1), _OMEGA),
         (
             {"sigma_s": 0.3, "sigma_delta": 8.0, "omega": 0.7},
             {"sigma_s": 2.5, "sigma_delta": 8.0, "omega": 0.4},
@@ -149,7 +184,7 @@ PRIORS = _by_name(
     Family(
         "GaussianLaplace",
         _gaussian_laplace,
-        (_COMPONENT, Parameter("b", 0.1, 20, Prior(0.3, 14, sd=1.5), POSITIVE), _OMEGA),
+        (_COMPONENT, Parameter("b", 0.1, 20, Prior(0.3, 14, sd=1.5), POSITIVE, power=1), _OMEGA),
         # Either component can be a spike, or the narrower of two broad ones.
         (
             {"sigma_s": 0.3, "b": 5.0, "omega": 0.6},
@@ -166,10 +201,8 @@ LAPSES = _by_name(
     Family(
         "GaussianLapse",
         _gaussian_guess,
-        (Parameter("sigma_lapse", 1, 90, Prior(4, 60), POSITIVE),),
+        (Parameter("sigma_lapse", 1, 90, Prior(4, 60), POSITIVE, power=1),),
         ({"sigma_lapse": 20.0}, {"sigma_lapse": 4.0}),
         nests={"UniformLapse": {"sigma_lapse": 90.0}},  # nearly
     ),
 )
-
-STRATEGIES = ("MS", "MA", "PM")

@@ -41,6 +41,7 @@ class Parameter:
     domain: tuple[float, float] = (0.0, 1e5)
     logarithmic: bool = False  # it is a log already, so optimisers take it as it is
     follows: str | None = None  # a parameter whose group median is correlated with this one's
+    power: int = 0  # of the stimulus's unit: 1 for a length, -1 for a rate
 
     def __post_init__(self) -> None:
         if not self.lower < self.prior.low < self.prior.high < self.upper:
@@ -70,6 +71,20 @@ class Parameter:
     def typical(self) -> float:
         return float(self.from_link(self.link_prior[0]))
 
+    @property
+    def signed(self) -> bool:
+        """Whether it is a position or an offset, for which zero is nothing special."""
+        return self.domain[0] < 0 and not self.logarithmic
+
+    def scaled(self, scale: float, shift: float = 0.0) -> "Parameter":
+        """In units in which lengths are `scale` times as large, and then moved by `shift`."""
+        lower, upper, low, high, least, most = (
+            shift + scale**self.power * value
+            for value in (self.lower, self.upper, self.prior.low, self.prior.high, *self.domain)
+        )
+        prior = replace(self.prior, low=low, high=high)
+        return replace(self, lower=lower, upper=upper, prior=prior, domain=(least, most))
+
     def bounded(self, lower: float, upper: float) -> "Parameter":
         """With other bounds, and as much of the prior's interval as fits inside them."""
         self.check(lower)
@@ -85,13 +100,25 @@ class Parameter:
 
 
 POSITIVE = (1e-4, 1e5)
+SIGNED = (-1e5, 1e5)
 PROBABILITY = (0.0, 1.0)
+# Lengths are stated for a range of ±EDGE, and scale with the model's own range.
+EDGE = 45.0
 
 LAPSE = Parameter("lapse", 0, 1, Prior(0.001, 0.1), PROBABILITY)
-MOTOR = Parameter("sigma_motor", 0.25, 2, Prior(0.27, 1.5), POSITIVE)
-RECALIBRATION = Parameter("rho_A", 1 / 3, 3, Prior(0.6, 2.2), POSITIVE)
+MOTOR = Parameter("sigma_motor", 0.25, 2, Prior(0.27, 1.5), POSITIVE, power=1)
 P_SAME = Parameter("p_same", 0, 1, Prior(0.1, 0.95), PROBABILITY)
+KAPPA = Parameter("kappa", 0.5, 90, Prior(2, 30), POSITIVE, power=1)
 GAMMA = Parameter("gamma", 0.1, 10, Prior(0.5, 2), POSITIVE)
+MU = Parameter("mu", -EDGE, EDGE, Prior(-12, 12, 0.3, 0.3), SIGNED, power=1)
+
+
+def recalibration(modality: str) -> Parameter:
+    return Parameter(f"rho_{modality}", 1 / 3, 3, Prior(0.6, 2.2), POSITIVE)
+
+
+def bias(modality: str) -> Parameter:
+    return Parameter(f"bias_{modality}", -20, 20, Prior(-4, 4, 0.3, 0.3), SIGNED, power=1)
 
 
 def attention(modality: str, lifted: bool) -> Parameter:
@@ -100,8 +127,8 @@ def attention(modality: str, lifted: bool) -> Parameter:
     return Parameter(f"beta_{modality}", lower, upper, Prior(0.85, 2.3), POSITIVE)
 
 
-def reliability(level: str, ordered: bool) -> Parameter:
-    """The factor on visual noise at a level, which may be the more reliable unless `ordered`."""
+def reliability(name: str, ordered: bool) -> Parameter:
+    """The factor on a sense's noise at a level, which may be the more reliable unless `ordered`."""
     if ordered:
-        return Parameter(f"alpha_{level}", 0.7, 20, Prior(1.0, 8.0), POSITIVE)
-    return Parameter(f"alpha_{level}", 0.05, 20, Prior(0.2, 6.0), POSITIVE)
+        return Parameter(name, 0.7, 20, Prior(1.0, 8.0), POSITIVE)
+    return Parameter(name, 0.05, 20, Prior(0.2, 6.0), POSITIVE)

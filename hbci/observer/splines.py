@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hbci.errors import InputError
 from hbci.observer.families import Family, Tensor
-from hbci.observer.parameters import Parameter, Prior
+from hbci.observer.parameters import EDGE, Parameter, Prior
 
 SEMIPARAMETRIC = "Semiparametric"
 PIVOTS = (0.0, 0.1, 0.3, 1.0, 2.0, 4.0, 6.0, 8.0, 10.0, 15.0, 20.0, 45.0)
@@ -68,13 +68,19 @@ class _LogPrior:
 
 
 def checked_pivots(pivots: tuple[float, ...], edge: float) -> tuple[float, ...]:
-    spaced = 3 <= len(pivots) <= MOST_PIVOTS and np.diff(pivots).min() >= _LEAST_GAP - 1e-9
-    if not (spaced and pivots[0] == 0 and pivots[-1] == edge):
+    gap = _LEAST_GAP * edge / EDGE
+    spaced = 3 <= len(pivots) <= MOST_PIVOTS and np.diff(pivots).min() >= gap * (1 - 1e-7)
+    if not (spaced and pivots[0] == 0 and math.isclose(pivots[-1], edge)):
         raise InputError(
             f"pivots must be 3 to {MOST_PIVOTS} numbers that rise from 0 to {edge:g}, at least "
-            f"{_LEAST_GAP} apart."
+            f"{gap:g} apart."
         )
     return pivots
+
+
+def _in_degrees(places: tuple[float, ...]) -> tuple[float, ...]:
+    """The pivots as if the range were the usual one, for which priors and modes are stated."""
+    return tuple(place * (EDGE / places[-1]) for place in places)
 
 
 def _steps(name: str, pivots: tuple[float, ...], shape: _Shape, within: float) -> dict[str, float]:
@@ -92,10 +98,11 @@ def _chained(name: str, ranges: list[tuple[float, float, Prior]]) -> tuple[Param
 
 
 @cache
-def spline_noise(pivots: tuple[float, ...]) -> Family:
+def spline_noise(places: tuple[float, ...]) -> Family:
     """The SD at pivot j is exp(dlog_sigma[0] + ... + dlog_sigma[j]), capped at the edge."""
-    name = "dlog_sigma"
+    name, pivots = "dlog_sigma", _in_degrees(places)
     centre = Parameter(f"{name}[0]", -5, 4, Prior(math.log(0.3), math.log(7), 0.3), (-15, 15), True)
+    centre = centre.scaled(1.0, math.log(places[-1] / EDGE))
     spans = np.diff(np.arcsinh(pivots))
     rises = _chained(name, [(0, 5, Prior(0.02 * span, 0.8 * span)) for span in spans])
     central = (
@@ -106,13 +113,15 @@ def spline_noise(pivots: tuple[float, ...]) -> Family:
     )
     # Beyond the stimuli, noise acts only through the observer's beliefs, and can do anything.
     outer = tuple({rises[-1].name: rise} for rise in (0.05, 1.5, 4.0))
-    return Family(SEMIPARAMETRIC, _Noise(pivots), (centre, *rises), central + outer, pivots=pivots)
+    parameters, modes = (centre, *rises), central + outer
+    return Family(SEMIPARAMETRIC, _Noise(places), parameters, modes, pivots=places, intricate=True)
 
 
 @cache
-def spline_prior(pivots: tuple[float, ...]) -> Family:
+def spline_prior(places: tuple[float, ...]) -> Family:
     """The log density at pivot j is dlog_prior[1] + ... + dlog_prior[j], up to a constant."""
-    name, widths = "dlog_prior", np.diff(pivots)
+    name, pivots = "dlog_prior", _in_degrees(places)
+    widths = np.diff(pivots)
     typical = 0.15 * widths + 0.3 * np.diff(np.arcsinh(pivots))
     ranges = [
         (-max(15.0, round(2.8 * width, 9)), 0.0, Prior(-5 * fall, -fall / 8))
@@ -126,4 +135,5 @@ def spline_prior(pivots: tuple[float, ...]) -> Family:
         _steps(name, pivots, lambda s: np.log(1 + 20 * np.exp(-30 * s)) - 0.1 * s, 2),
     )
     outer = tuple({falls[-1].name: -slope * widths[-1]} for slope in (0.02, 1.0))
-    return Family(SEMIPARAMETRIC, _LogPrior(pivots), falls, central + outer, True, pivots)
+    modes = central + outer
+    return Family(SEMIPARAMETRIC, _LogPrior(places), falls, modes, True, places, intricate=True)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbci.errors import InputError
 from hbci.evaluation.predictive import replications
 from hbci.kernels.lanes import Floats, Integers
 from hbci.results.loading import Result
+from hbci.trials.columns import role_columns
 from hbci.trials.reading import TrialSource
 from hbci.trials.selection import coded_responses
 
@@ -20,22 +20,20 @@ class Bins(NamedTuple):
     centres: Floats
 
 
-def of_participant(table: pd.DataFrame, participant: object) -> pd.DataFrame:
-    own = table[table["participant"].astype(str) == str(participant)]
-    if own.empty:
-        raise InputError(f"The result has no participant {participant!r}.")
-    return own
-
-
 def observed_and_simulated(
     result: Result, trials: TrialSource | None, participant: object, draws: int, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Trials, and their coded responses: column 0 is observed and the others are simulated."""
-    table, simulated = replications(result, trials, draws, seed)
-    responses = pd.DataFrame(np.column_stack([coded_responses(table), simulated.T]))
-    table = table.reset_index(drop=True)
-    table = table if participant is None else of_participant(table, participant)
-    return table, responses.loc[table.index]
+    """Trials, and their coded responses: column 0 is observed and the others are simulated.
+
+    Joint reports have such columns under the name of each response column.
+    """
+    table, simulated = replications(result, trials, draws, seed, participant)
+    both = np.concatenate([coded_responses(table)[None], simulated])
+    if both.ndim == 2:
+        return table, pd.DataFrame(both.T, table.index)
+    names = role_columns(table, "response")
+    parts = {name: pd.DataFrame(own, table.index) for name, own in zip(names, both.T, strict=True)}
+    return table, pd.concat(parts, axis=1)
 
 
 def _between(values: Floats, edges: Floats) -> Bins:
@@ -44,10 +42,10 @@ def _between(values: Floats, edges: Floats) -> Bins:
     return Bins(index, (edges[1:] + edges[:-1]) / 2)
 
 
-def stimulus_bins(values: Floats) -> Bins:
+def stimulus_bins(values: Floats, few: int = STIMULUS_BINS) -> Bins:
     """One for each value if there are few, and otherwise equal parts of their range."""
     distinct, index = np.unique(values, return_inverse=True)
-    if len(distinct) <= STIMULUS_BINS:
+    if len(distinct) <= few:
         return Bins(index, distinct)
     return _between(values, np.linspace(distinct[0], distinct[-1], STIMULUS_BINS + 1))
 

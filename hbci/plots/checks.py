@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import arviz as az
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from hbci.errors import InputError
 from hbci.evaluation.predictive import posterior_predictive
 from hbci.evaluation.sensitivity import with_log_densities
-from hbci.results.posteriors import group_variables
-from hbci.trials.tasks import LOCALISATION
+from hbci.results.posteriors import group_variables, model_of, trials_of
+from hbci.trials.tasks import task_name
 
 
 def _figure(plot: Callable[..., Any], tree: xr.DataTree, **options: Any) -> Figure:
@@ -57,13 +58,21 @@ def predictive(tree: xr.DataTree, task: str | None = None, **options: Any) -> Fi
     """
     group = "prior_predictive" if "prior_predictive" in tree else "posterior_predictive"
     tree = tree if group in tree else posterior_predictive(tree, 48, seed=0)
-    tasks = tree["constant_data"].to_dataset()["task"]
-    rows = (tasks.isin(LOCALISATION) & (tasks == (task or tasks))).to_numpy()
-    if not rows.any():
+    trials, observed = trials_of(tree), tree["observed_data"]["response"].to_numpy()
+    asked = (trials["task"] == (task_name(task) if task else trials["task"])).to_numpy(copy=True)
+    for judged, _ in model_of(tree).observer.judged(trials):
+        asked &= ~judged
+    if not asked.any():
         raise InputError("There are no location reports to show. Use `predictions` for judgements.")
-    chosen = xr.DataTree.from_dict(
-        {name: tree[name].to_dataset().isel(trial=rows) for name in (group, "observed_data")}
-    )
+    given = np.flatnonzero((asked & ~np.isnan(observed).T).T)
+    chosen = xr.DataTree()
+    for name, leading in (group, ("chain", "draw")), ("observed_data", ()):
+        values = tree[name]["response"].to_numpy()
+        flat = values.reshape(*values.shape[: len(leading)], -1)[..., given]
+        coords = {
+            dim: range(size) for dim, size in zip((*leading, "trial"), flat.shape, strict=True)
+        }
+        chosen[name] = xr.DataTree(xr.Dataset({"response": xr.DataArray(flat, coords)}))
     samples = min(50, chosen[group].sizes["chain"] * chosen[group].sizes["draw"])
     defaults = {"group": group, "num_samples": samples, "visuals": {"observed_dist": {}}}
     return _figure(az.plot_ppc_dist, chosen, **defaults | options)

@@ -11,20 +11,15 @@ from matplotlib.figure import Figure
 
 from hbci.errors import InputError
 from hbci.evaluation import shapes as evaluated
-from hbci.evaluation.predictive import parameter_draws
+from hbci.evaluation.predictive import of_participant, parameter_draws
 from hbci.likelihood import compiled
-from hbci.likelihood.tables import Slots
 from hbci.model import Model
-from hbci.plots.binning import of_participant
-from hbci.plots.panels import literal, panels
+from hbci.observer.grid import on_grid
+from hbci.observer.observer import Observer
+from hbci.plots.panels import literal, panels, unit_of
 from hbci.results.fits import Fit
-from hbci.results.loading import Result, record
+from hbci.results.loading import Result, observer_in
 
-_LABELS = {
-    "sigma_V": "Visual noise SD (°)",
-    "sigma_A": "Auditory noise SD (°)",
-    "prior_density": "Prior density (1/°)",
-}
 _BAND = (0.025, 0.5, 0.975)
 _NO_TRIALS = pd.DataFrame({"task": [], "reliability": []}, dtype="str")
 _EXAMPLES = {
@@ -38,10 +33,18 @@ _EXAMPLES = {
 }  # fmt: skip
 
 
-def curves(result: Result, reach: float = 25.0) -> Figure:
+def _labels(observer: Observer) -> dict[str, str]:
+    unit, senses = unit_of(observer), {"V": "Visual", "A": "Auditory"}
+    noises = {f"sigma_{m}": f"{senses.get(m, m)} noise SD{unit}" for m in observer.modalities}
+    return noises | {"prior_density": "Prior density", "s": f"Distance from the centre{unit}"}
+
+
+def curves(result: Result, reach: float | None = None) -> Figure:
     """Each participant's noise and prior, and their median with a 95% credible band."""
-    values = evaluated.curves(result).sel(s=slice(0, reach))
-    names = [name for name in _LABELS if name in values]
+    observer = observer_in(result)
+    values, labels = evaluated.curves(result), _labels(observer)
+    values = values.sel(s=slice(0, reach or 25 * observer.scale))
+    names = [name for name in labels if name in values.data_vars]
     sampled = [dim for dim in ("chain", "draw") if dim in values.dims]
     conditions = [dim for dim in values.dims if dim not in (*sampled, "participant", "s")]
     figure, axes = panels(len(names))
@@ -56,20 +59,23 @@ def curves(result: Result, reach: float = 25.0) -> Figure:
                 low, typical, high = typical.quantile(_BAND, sampled)
                 axis.fill_between(own["s"], low, high, color=f"C{n}", alpha=0.3, lw=0)
             axis.plot(own["s"], typical, color=f"C{n}", lw=2, label=label)
-        axis.set(xlabel="Distance from the centre (°)", ylabel=_LABELS[name])
+        axis.set(xlabel=labels["s"], ylabel=labels[name])
         axis.set_ylim(bottom=0)
-    axes[-1].set(yscale="log", ylim=(1e-4, 1.5 * float(values["prior_density"].max())))
+    axes[-1].set(
+        yscale="log", ylim=(1e-4 / observer.scale, 1.5 * float(values["prior_density"].max()))
+    )
     if conditions:
         axes[0].legend(frameon=False)
     return figure
 
 
-def shapes(result: Result, participant: object = None, reach: float = 15.0) -> Figure:
+def shapes(result: Result, participant: object = None, reach: float | None = None) -> Figure:
     """Each participant's noise and prior, and their other parameters (Figure 4 of Liu et al. 2026).
 
     Points mark pivots, and insets show the whole range. A posterior is shown by its medians.
     """
-    observer, values = Model(**record(result).model).observer, evaluated.curves(result)
+    observer, values = on_grid(observer_in(result)), evaluated.curves(result)
+    labels, reach = _labels(observer), reach or 15 * observer.scale
     estimates = (
         result.parameters if isinstance(result, Fit) else pd.concat(parameter_draws(result, 400))
     )
@@ -79,7 +85,7 @@ def shapes(result: Result, participant: object = None, reach: float = 15.0) -> F
     values = values.sel(participant=estimates["participant"].unique())
     drawn = [p.name for f in (*observer.families[:2], observer.prior) for p in f.parameters]
     others = estimates[~estimates["parameter"].isin(drawn)]
-    names = [name for name in _LABELS if name in values]
+    names = [name for name in labels if name in values.data_vars]
     figure, axes = panels(len(names) + 1, columns=2, size=5)
     for axis, name in zip(axes, names, strict=False):
         prior, own = name == "prior_density", values[name].transpose("s", ...)
@@ -94,11 +100,11 @@ def shapes(result: Result, participant: object = None, reach: float = 15.0) -> F
             axis.plot(pivots, at, "o", ms=3, color=line.get_color())
         near = own.sel(s=slice(0, reach))
         low, top = float(near.min()), float(near.max())
-        axis.set(xlim=(0, reach), xlabel="Distance from the centre (°)", ylabel=_LABELS[name])
+        axis.set(xlim=(0, reach), xlabel=labels["s"], ylabel=labels[name])
         inset.tick_params(labelsize="x-small")
         if prior:
             # A spike at the centre can be a thousand times higher than the rest.
-            axis.set(yscale="log", ylim=(max(low / 2, 1e-4), 3 * top))
+            axis.set(yscale="log", ylim=(max(low / 2, 1e-4 / observer.scale), 3 * top))
             inset.set(yscale="log", ylim=(1e-9, 3 * top))
         else:
             axis.set_ylim(0, 1.6 * top)
@@ -125,13 +131,13 @@ def families(examples: Mapping[str, Mapping[str, float]] | None = None) -> Figur
         observer = Model(name).observer
         visual, _, shape, _ = observer.families
         observer.check_values(values, [*visual.parameters, *shape.parameters])
-        s, slots = np.linspace(-observer.edge, observer.edge, 901), Slots(observer, _NO_TRIALS)
-        theta = [values.get(k or "", v) for k, v in zip(slots.names, slots.defaults, strict=True)]
+        s, columns = np.linspace(-observer.edge, observer.edge, 901), observer.columns(_NO_TRIALS)
+        theta = [values.get(k, v) for k, v in columns.items()]
         sd, _, log_prior, _ = (row[0] for row in compiled.curves(observer, np.array([theta]), s))
         density = np.exp(log_prior - log_prior.max())
         noise.plot(s, sd, label=literal(observer.name))
         prior.plot(s, density / np.trapezoid(density, s), label=literal(observer.name))
-    for axis, label in (noise, "Noise SD (°)"), (prior, _LABELS["prior_density"]):
+    for axis, label in (noise, "Noise SD (°)"), (prior, "Prior density"):
         axis.set(xlabel="Location (°)", ylabel=label, ylim=(0, None))
         axis.legend(frameon=False, fontsize="small")
     return figure

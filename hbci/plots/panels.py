@@ -6,6 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from hbci.observer.grid import GridObserver
+from hbci.observer.observer import Observer
+
 
 def panels(count: int, columns: int = 3, size: float = 3.6) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
@@ -22,6 +25,11 @@ def grid(parent: Figure | SubFigure, rows: int, columns: int, **sharing: Any) ->
     for axis in axes.flat:
         axis.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def unit_of(observer: Observer) -> str:
+    """For an axis label. Only the default range says what the unit is."""
+    return " (°)" if isinstance(observer, GridObserver) and observer.in_degrees else ""
 
 
 def literal(text: object) -> str:

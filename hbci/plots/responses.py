@@ -1,36 +1,18 @@
 """Data against a model's predictions, task by task."""
 
-from typing import NamedTuple
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hbci.observer.observer import reliability_levels
-from hbci.plots.binning import observed_and_simulated
+from hbci.evaluation.joint import reporting_observer
+from hbci.plots.binning import observed_and_simulated, stimulus_bins
 from hbci.plots.panels import literal, panels
-from hbci.results.loading import Result, record
+from hbci.plots.views import View, views
+from hbci.results.loading import Result, observer_in
 from hbci.trials.reading import TrialSource
-from hbci.trials.tasks import TASKS, UNISENSORY
+from hbci.trials.tasks import ORDERED_LEVELS
 
-_BINS = 7
-
-
-class _Panel(NamedTuple):
-    task: str
-    statistic: str
-    label: str
-
-
-_PANELS = (
-    _Panel("UV", "mean", "Bias (°)"),
-    _Panel("UV", "std", "SD of errors (°)"),
-    _Panel("UA", "mean", "Bias (°)"),
-    _Panel("UA", "std", "SD of errors (°)"),
-    _Panel("BC", "mean", 'Proportion "same"'),
-    _Panel("BV", "mean", "Visual bias (°)"),
-    _Panel("BA", "mean", "Auditory bias (°)"),
-)
+_FEW_VALUES, _MOST_PANELS, _MOST_LABELS = 25, 24, 9
 
 
 def predictions(
@@ -46,36 +28,59 @@ def predictions(
     `result` is a fit, a posterior, or the result of `prior_predictive`.
     """
     table, responses = observed_and_simulated(result, trials, participant, draws, seed)
-    shown = [panel for panel in _PANELS if (table["task"] == panel.task).any()]
-    figure, axes = panels(len(shown), columns=4, size=3.2)
-    for axis, panel in zip(axes, shown, strict=True):
-        own = table[table["task"] == panel.task]
-        _draw(axis, panel, own, responses.loc[own.index], reliability_levels(table))
-    if labelled := [axis for axis in axes if axis.get_legend_handles_labels()[0]]:
-        labelled[0].legend(title="Reliability", frameon=False, fontsize="small")
-    figure.suptitle(
-        f"{literal(record(result).model['name'])}: data (points) and predictions (bands)"
-    )
+    return _figure(result, table, views(observer_in(result), table, responses))
+
+
+def bias(result: Result, participant: object = None, draws: int = 60, seed: int = 0) -> Figure:
+    """Figure 4 of Shams & Beierholm: how far a report is drawn to another sense's stimulus.
+
+    Bias is the report's deviation towards that stimulus, divided by the discrepancy.
+    """
+    observer, shown = reporting_observer(result), []
+    table, responses = observed_and_simulated(result, None, participant, draws, seed)
+    for m in observer.modalities:
+        for other in (k for k in observer.modalities if k != m):
+            gap = table[f"s_{other}"] - table[f"s_{m}"]
+            rows = observer.present(table, m) & observer.present(table, other) & (gap != 0)
+            y = responses[f"response_{m}"].sub(table[f"s_{m}"], axis=0).div(gap, axis=0)[rows]
+            # Positions that are evenly spaced on a screen are only nearly so in degrees.
+            x = gap.abs().groupby((25 * gap.abs() / gap.abs().max()).round()).transform("mean")
+            shown.append(View(f"Influence of {other} on {m}", "Discrepancy", "Bias", x, y.dropna()))
+    return _figure(result, table, shown)
+
+
+def _figure(result: Result, trials: pd.DataFrame, shown: list[View]) -> Figure:
+    figure, axes = panels(max(1, len(shown[:_MOST_PANELS])), columns=4, size=3.4)
+    labels = {label for view in shown if view.series is not None for label in view.series.unique()}
+    order = [k for k in ORDERED_LEVELS if k in labels] + sorted(labels - set(ORDERED_LEVELS))
+    legends = []
+    for axis, view in zip(axes, shown, strict=False):
+        _draw(axis, view, trials["participant"], order)
+        own = axis.get_legend_handles_labels()[1]
+        if 1 < len(own) <= _MOST_LABELS and own not in legends:
+            legends.append(own)
+            axis.legend(frameon=False, fontsize="x-small")
+    part = f", {_MOST_PANELS} of {len(shown)} panels" * (len(shown) > _MOST_PANELS)
+    figure.suptitle(literal(f"{observer_in(result).name}: data (points), model (bands){part}"))
     return figure
 
 
-def _draw(
-    axis: Axes, panel: _Panel, trials: pd.DataFrame, responses: pd.DataFrame, levels: list[str]
-) -> None:
-    task = TASKS[panel.task]
-    if task.located:
-        responses = responses.sub(trials[f"s_{task.located}"], axis=0)
-    alone = panel.task in UNISENSORY
-    x = trials[f"s_{task.located}"] if alone else trials["s_A"] - trials["s_V"]
-    bins = x if x.nunique() <= _BINS + 2 else pd.cut(x, _BINS, labels=False)
-    for level, own in trials.groupby(trials["reliability"].fillna("")):
-        keys = [bins[own.index], own["participant"]]
-        cells = responses.loc[own.index].groupby(keys).agg(panel.statistic).groupby(level=0).mean()
-        centres = x[own.index].groupby(keys[0]).mean()
-        colour = f"C{levels.index(str(level))}" if level else "0.25"
+def _draw(axis: Axes, view: View, participant: pd.Series, order: list[str]) -> None:
+    x = view.x[view.y.index]
+    bins = pd.Series(stimulus_bins(x.to_numpy(), _FEW_VALUES).member, x.index)
+    series = pd.Series("", x.index) if view.series is None else view.series[x.index]
+    present = [label for label in order or [""] if (series == label).any()]
+    for label in present:
+        rows = x.index[series == label]
+        keys = [bins[rows], participant[rows]]
+        cells = (
+            view.y.loc[rows].astype(float).groupby(keys).agg(view.statistic).groupby(level=0).mean()
+        )
+        centres = x[rows].groupby(keys[0]).mean()
+        number = ORDERED_LEVELS.index(label) if label in ORDERED_LEVELS else present.index(label)
+        colour = f"C{number}" if label else "0.25"
         low, high = cells.iloc[:, 1:].quantile([0.025, 0.975], axis=1).to_numpy()
         axis.fill_between(centres, low, high, color=colour, alpha=0.25, lw=0)
-        axis.plot(centres, cells[0], "o", color=colour, ms=4, label=literal(level))
-    xlabel = "Stimulus location (°)" if alone else "Sound minus light (°)"
-    axis.set(xlabel=xlabel, ylabel=panel.label)
-    axis.set_title(f"{panel.task}: {task.description}", size="medium")
+        axis.plot(centres, cells[0], "o", color=colour, ms=4, label=literal(label))
+    axis.set(xlabel=literal(view.xlabel), ylabel=view.ylabel)
+    axis.set_title(literal(view.title), size="medium")

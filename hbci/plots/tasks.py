@@ -15,10 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from hbci.errors import InputError
-from hbci.observer.observer import reliability_levels
+from hbci.observer.grid import on_grid
 from hbci.plots import binning
 from hbci.plots.panels import grid, literal
-from hbci.results.loading import Result, record
+from hbci.results.loading import Result, observer_in, record, trials_in
+from hbci.trials.columns import has_five_tasks, reliability_levels
 from hbci.trials.reading import TrialSource
 from hbci.trials.tasks import BISENSORY, TASKS, UNISENSORY
 
@@ -55,9 +56,15 @@ def all_tasks(
     return _figure(parts, result, participant, trials, draws)
 
 
+def has_papers_layout(result: Result) -> bool:
+    return has_five_tasks(trials_in(result)) and on_grid(observer_in(result)).in_degrees
+
+
 def _figure(
     parts: list[Any], result: Result, participant: object, trials: TrialSource | None, draws: int
 ) -> Figure:
+    if not has_papers_layout(result):
+        raise InputError("That figure is for the tasks UV to BA in degrees. Use `predictions`.")
     table, responses = binning.observed_and_simulated(result, trials, participant, draws, 0)
     shown: list[tuple[pd.DataFrame, _Part, float]] = [
         (own, draw, width)

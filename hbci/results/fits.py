@@ -13,7 +13,15 @@ from hbci.results.run import Run
 from hbci.trials.reading import read_trials
 from hbci.trials.selection import data_hash
 
-TEXT_COLUMNS = ("model", "tasks", "participant", "parameter", "on_bound", "reference_level")
+TEXT_COLUMNS = (
+    "model",
+    "tasks",
+    "participant",
+    "parameter",
+    "on_bound",
+    "reference_level",
+    "unidentified",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

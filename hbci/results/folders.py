@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -58,6 +58,23 @@ def write_result(
             (path / file).unlink(missing_ok=True)
         for file in [*writers, RUN_FILE]:
             (staging / file).replace(path / file)
+
+
+def claim_files(files: Iterable[Path], overwrite: bool) -> None:
+    """As `claim`, for single files."""
+    for file in files:
+        if file.exists() and not overwrite:
+            raise InputError(f"{file} already exists. Add --overwrite to replace it.")
+        claim(file.parent, True)
+
+
+def write_file(path: Path, write: Callable[[Path], object], overwrite: bool) -> None:
+    """Whole or not at all."""
+    claim_files([path], overwrite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as staging:
+        write(Path(staging) / path.name)
+        (Path(staging) / path.name).replace(path)
 
 
 def write_table(table: pd.DataFrame, path: Location) -> None:

@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from hbci.errors import InputError
+from hbci.model import Model
+from hbci.observer.observer import Observer
 from hbci.results.fits import Fit
 from hbci.results.folders import FINISHED_FITS, RUN_FILE, UNFINISHED, Location, write_result
-from hbci.results.posteriors import run_of
+from hbci.results.posteriors import run_of, trials_of
 from hbci.results.recoveries import Recovery
 from hbci.results.run import Run
 from hbci.results.studies import StudyFit
@@ -66,6 +69,14 @@ def opened(result: Result | Location) -> Result:
     if not isinstance(found, Fit | xr.DataTree):
         raise InputError(f"That needs a fit or a posterior of one model, not {found!r}.")
     return found
+
+
+def trials_in(result: Result) -> pd.DataFrame:
+    return result.trials if isinstance(result, Fit) else trials_of(result)
+
+
+def observer_in(result: Result) -> Observer:
+    return Model(**record(result).model).observer
 
 
 def record(result: Result) -> Run:

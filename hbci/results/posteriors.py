@@ -1,5 +1,7 @@
 """A posterior is a plain ArviZ DataTree that also carries its trials and its run record."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,23 +9,32 @@ import xarray as xr
 from hbci.errors import InputError
 from hbci.model import Model
 from hbci.results.run import Run
+from hbci.trials.columns import role_columns
 from hbci.trials.reading import read_trials
-from hbci.trials.selection import coded_responses, with_responses
+from hbci.trials.selection import coded_responses
 
 _RUN = "hbci_run"
 
 
+def response_coordinates(trials: pd.DataFrame) -> dict[str, Any]:
+    """The dimensions of the coded responses: `trial`, and for joint reports also `report`."""
+    senses = [name.removeprefix("response_") for name in role_columns(trials, "response")]
+    return {"trial": np.arange(len(trials))} | ({} if "response" in trials else {"report": senses})
+
+
 def tree_of(run: Run, trials: pd.DataFrame, **groups: xr.Dataset) -> xr.DataTree:
     """`trials` should hold only the covariates that the model uses."""
-    coords = {"trial": np.arange(len(trials))}
+    coords = response_coordinates(trials)
     design = {
         name: ("trial", column.to_numpy(None if column.dtype.kind in "biuf" else str, na_value=""))
         if column.dtype.kind == "O"
         else ("trial", column.to_numpy())
-        for name, column in trials.drop(columns="response").items()
+        for name, column in trials.drop(columns=role_columns(trials, "response")).items()
     }
-    groups["constant_data"] = xr.Dataset(design, coords)
-    groups["observed_data"] = xr.Dataset({"response": ("trial", coded_responses(trials))}, coords)
+    groups["constant_data"] = xr.Dataset(design, {"trial": coords["trial"]})
+    groups["observed_data"] = xr.Dataset(
+        {"response": xr.DataArray(coded_responses(trials), coords)}
+    )
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs={_RUN: run.to_json()}), **groups})
 
 
@@ -39,7 +50,8 @@ def model_of(tree: xr.DataTree) -> Model:
 
 def trials_of(tree: xr.DataTree) -> pd.DataFrame:
     design = read_trials(tree["constant_data"].to_dataset().to_dataframe(), responses=False)
-    return with_responses(design, tree["observed_data"]["response"].to_numpy())
+    coded = tree["observed_data"]["response"].to_numpy()
+    return model_of(tree).observer.with_responses(design, coded)
 
 
 def group_variables(tree: xr.DataTree) -> list[str]:

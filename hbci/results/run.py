@@ -9,6 +9,7 @@ import pandas as pd
 from hbci.errors import InputError
 from hbci.likelihood.numerics import Numerics
 from hbci.model import Model
+from hbci.trials.columns import core_columns
 from hbci.trials.selection import data_hash, task_label
 
 type Kind = Literal["fit", "posterior", "study", "recovery"]
@@ -42,7 +43,7 @@ class Run(msgspec.Struct):
     ) -> "Run":
         """`model` is only a name for a study or a recovery, whose models are in `settings`."""
         fields = {"name": model} if isinstance(model, str) else model.to_dict()
-        numeric = trials.iloc[:, 6:].select_dtypes("number").columns.tolist()
+        numeric = trials.drop(columns=core_columns(trials)).select_dtypes("number").columns.tolist()
         return Run(
             FORMAT_VERSION, kind, fields, task_label(trials), data_hash(trials),
             trials.attrs.get("missed_responses", 0), numerics.name, numerics.refinement, seed,

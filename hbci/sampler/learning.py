@@ -11,7 +11,7 @@ from scipy.special import softmax
 from hbci.errors import InputError
 from hbci.estimation.objective import FAILED
 from hbci.estimation.search import coarse_objective, find_optima
-from hbci.estimation.starts import Starts
+from hbci.estimation.starts import starts_of
 from hbci.kernels.lanes import WIDTH, Floats
 from hbci.sampler.mixture import Components, Mixture, Normal, Walker, fit_components
 from hbci.sampler.refuges import Refuges
@@ -198,7 +198,7 @@ def latent_near(target: Target, values: Floats, reference: Normal) -> Floats:
 def _modes(target: Target, reference: Normal, rng: np.random.Generator) -> Components:
     """A Gaussian at each of the posterior's modes, reached from the likelihood's optima."""
     objective = coarse_objective(target.slots, target.trials, target.numerics)
-    optima = find_optima(objective, Starts(target.slots, target.trials), rng, passes=1)
+    optima = find_optima(objective, starts_of(target.slots, target.trials), rng, passes=1)
     if optima[0].nll >= FAILED:
         raise InputError(_impossible(target))
     # Optima that lie furthest from those already taken come first, so that none is crowded out.

@@ -11,13 +11,13 @@ from hbci.kernels.lanes import Floats
 from hbci.likelihood.numerics import Numerics
 from hbci.parallel import run_all
 from hbci.sampler.chain import Draws, Plan, State, advance, starting, wander
+from hbci.sampler.features import features_of
 from hbci.sampler.learning import Sketch, first_sketch, plausible, refined_sketch
 from hbci.sampler.mixture import Mixture, Normal
 from hbci.sampler.population import Position, direct_coefficients, normal_of
-from hbci.sampler.surrogate import Features, Quadratic, Surrogate, padded_stack
+from hbci.sampler.surrogate import Quadratic, Surrogate, padded_stack
 from hbci.sampler.target import Target
 from hbci.sampler.transport import Ridge, Transport
-from hbci.trials.tasks import BISENSORY
 
 _PILOT_CHAINS, _PILOT_SWEEPS = 4, 100
 _MOST_STAGES, _STICKY = 5, 1.5
@@ -100,7 +100,8 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
     people = range(len(hierarchy.participants))
     loading = padded_stack([hierarchy.loading[hierarchy.unit_person == i] for i in people])
     # Steps on the surrogate are worth about as much time as the real likelihood takes.
-    effort = np.clip(hierarchy.trials["task"].isin(BISENSORY).sum() / (500 * len(people)), 1, 4)
+    bisensory = np.isfinite(hierarchy.slots.observer.stimuli(hierarchy.trials)).sum(axis=1) > 1
+    effort = np.clip(bisensory.sum() / (500 * len(people)), 1, 4)
     ridges = _ridges(hierarchy) * round(effort)
     tables = Quadratic(learned.whiten, learned.terms, learned.limits)
     reference = Normal(learned.reference_mean, learned.reference_tau)
@@ -108,7 +109,7 @@ def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
         hierarchy.population,
         Mixture(learned.precision, learned.shift, learned.constant),
         Transport(hierarchy.population, learned.information, learned.centre, reference, ridges),
-        Surrogate(Features(hierarchy.slots), hierarchy.owner, loading, tables),
+        Surrogate(features_of(hierarchy.slots), hierarchy.owner, loading, tables),
         target,
         effort,
     )

@@ -60,6 +60,7 @@ def features(
     columns: Integers,
     affine: Floats,
     scatters: Integers,
+    scale: float,
 ) -> Floats:
     """Logs of both senses' SDs, the prior's mass in each window, and affine maps of `columns`.
 
@@ -95,7 +96,7 @@ def features(
             out[n, start + k] = affine[0, k] + affine[1, k] * theta[n, columns[k]]
         for k in range(WIDTH):
             sd = out[n, scatters[k, 0]] * theta[n, scatters[k, 1]]
-            out[n, size + k] = sd * sd + theta[n, scatters[k, 2]] ** 2
+            out[n, size + k] = (sd * sd + theta[n, scatters[k, 2]] ** 2) / scale**2
         for k in range(row, row + size + WIDTH, WIDTH):
             store(out, k, log(maximum(load(out, k), 1e-300)))
         store(out, row + size, 2.0 * exp(load(out, row + size) * (-1 / 3)))

@@ -6,9 +6,9 @@ import numpy as np
 
 from hbci.hierarchy.structure import Hierarchy
 from hbci.kernels.lanes import Floats
-from hbci.likelihood.likelihood import Likelihood
+from hbci.likelihood.building import likelihood_of
 from hbci.likelihood.numerics import Numerics
-from hbci.sampler.surrogate import Features
+from hbci.sampler.features import features_of
 
 
 class Target:
@@ -17,14 +17,12 @@ class Target:
     def __init__(self, hierarchy: Hierarchy, numerics: Numerics, people: Sequence[int]) -> None:
         rows, units = np.isin(hierarchy.person, people), np.isin(hierarchy.unit_person, people)
         self.trials, self.slots = hierarchy.trials[rows], hierarchy.slots
-        self.features, self.owner = Features(self.slots), hierarchy.owner
+        self.features, self.owner = features_of(self.slots), hierarchy.owner
         self.numerics = numerics
         self.loading = hierarchy.loading[units]
         self._unit = np.unique(hierarchy.unit[rows], return_inverse=True)[1]
         self._person = np.unique(hierarchy.unit_person[units], return_inverse=True)[1]
-        self._likelihood = Likelihood(
-            self.slots.observer, self.trials, numerics, self._unit, self.slots
-        )
+        self._likelihood = likelihood_of(self.slots, self.trials, numerics, self._unit)
         self.owned = np.eye(len(self.slots.free))[self.owner]
 
     def link(self, w: Floats) -> Floats:

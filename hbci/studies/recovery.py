@@ -19,9 +19,10 @@ from hbci.results.run import Run
 from hbci.results.studies import StudyFit
 from hbci.studies.files import StudySource, read_study
 from hbci.studies.runner import entries_of, store_in
-from hbci.studies.schedule import Workers, fit_all, resolved
-from hbci.trials.reading import TrialSource, read_trials
-from hbci.trials.selection import TaskChoice, select_trials, task_label, with_responses
+from hbci.studies.schedule import Workers, fit_all, prepared, resolved
+from hbci.trials.columns import role_columns
+from hbci.trials.reading import TrialSource
+from hbci.trials.selection import TaskChoice, select_trials, task_label
 
 type Truth = Mapping[str, float] | pd.DataFrame | Fit | StudyFit
 
@@ -54,10 +55,8 @@ def recover(
     listed = entries_of(study, tasks, numerics, False)
     if len({str(entry.tasks) for entry in listed}) > 1:
         raise InputError("Recovery compares models of the same tasks, but these sets differ.")
-    if parameters is not None:
-        blank = read_trials(trials, responses=False)
-        trials = with_responses(blank, np.zeros(len(blank)))
-    design = select_trials(trials, listed[0].tasks)
+    listed, answered = prepared(listed, trials, responses=parameters is None)
+    design = select_trials(answered, listed[0].tasks)
     entries, generators = resolved(listed, design), [entry.model for entry in listed]
     people, repeats = design["participant"].nunique(), whole_number("repeats", repeats, 1)
     counts = list(dict.fromkeys(whole_number("a size", size, 1) for size in sizes))
@@ -129,8 +128,7 @@ def _truth(model: Model, design: pd.DataFrame, given: Truth, models: list[Model]
 
 
 def _needed(model: Model, trials: pd.DataFrame) -> list[str]:
-    observer = model.observer
-    return [p.name for p in observer.free_parameters(trials) + observer.frozen_parameters(trials)]
+    return [p.name for p in model.observer.needed(trials)]
 
 
 def _resized(design: pd.DataFrame, size: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -138,7 +136,7 @@ def _resized(design: pd.DataFrame, size: int, rng: np.random.Generator) -> pd.Da
     parts = []
     for _, own in design.groupby("participant", sort=False):
         own = own.sample(frac=1, random_state=rng).sort_values(
-            ["task", "reliability"], kind="stable"
+            ["task", *role_columns(design, "reliability")], kind="stable"
         )
         parts.append(own.iloc[(np.arange(size) * len(own) + len(own) // 2) // size])
     return pd.concat(parts, ignore_index=True)

@@ -13,7 +13,7 @@ from hbci.results.folders import FINISHED_FITS, Location, claim_again
 from hbci.results.run import Run
 from hbci.results.studies import StudyFit
 from hbci.studies.files import Study, StudySource, read_study
-from hbci.studies.schedule import Entry, Workers, fit_all, resolved
+from hbci.studies.schedule import Entry, Workers, fit_all, prepared, resolved
 from hbci.studies.store import Store
 from hbci.trials.reading import TrialSource
 from hbci.trials.selection import TaskChoice, select_trials
@@ -39,8 +39,9 @@ def fit_study(
     numerics that the file gives for each set; `numerics` is otherwise "accurate". With `out`,
     fits are saved as they finish, and the same call skips those that are there.
     """
-    listed, answered, seed = read_study(study), select_trials(trials), whole_number("seed", seed, 0)
-    entries = resolved(entries_of(listed, tasks, numerics, protocol), answered)
+    listed, seed = read_study(study), whole_number("seed", seed, 0)
+    entries, answered = prepared(entries_of(listed, tasks, numerics, protocol), trials)
+    entries = resolved(entries, answered)
     runs = [
         describe_fit(model, select_trials(answered, own), method, seed)
         for model, own, method in entries

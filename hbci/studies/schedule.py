@@ -16,6 +16,7 @@ from hbci.model import Model
 from hbci.parallel import as_finished
 from hbci.results.fits import Fit
 from hbci.studies.store import Store, job_key
+from hbci.trials.reading import TrialSource
 from hbci.trials.selection import TaskChoice, select_trials, task_label
 
 
@@ -30,6 +31,25 @@ class Workers(NamedTuple):
     cores: int | None
     executor: Executor | None
     progress: bool
+
+
+def prepared(
+    entries: Sequence[Entry], source: TrialSource, responses: bool = True
+) -> tuple[list[Entry], pd.DataFrame]:
+    """The entries with their models completed, and the answered trials that they all read."""
+    first = entries[0].model
+    if not responses:
+        bound, design = first.design(source)
+        source = bound.observer.with_responses(design, bound.observer.placeholders(design))
+    table = first.read(source)
+    models = [entry.model.for_trials(table) for entry in entries]
+    readings = {
+        (type(m.observer), m.specification.response, str(m.specification.codes)) for m in models
+    }
+    if len(readings) > 1:
+        raise InputError("The models of one study must share their paradigm, response and codes.")
+    completed = [entry._replace(model=model) for entry, model in zip(entries, models, strict=True)]
+    return completed, models[0].prepare(table)[1]
 
 
 def resolved(entries: Sequence[Entry], trials: pd.DataFrame) -> list[Entry]:

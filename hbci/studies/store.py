@@ -11,7 +11,7 @@ from hbci.estimation.participant import Estimate, Job
 from hbci.model import Model
 from hbci.trials.selection import data_hash
 
-_CODE = ("observer", "kernels", "likelihood", "estimation")
+_CODE = ("observer", "kernels", "closed_forms", "paradigms", "likelihood", "estimation")
 
 
 @cache

@@ -1,9 +1,12 @@
-"""The tasks that a trial can belong to."""
+"""What a trial can ask for, and the five tasks that need no explaining."""
 
 from dataclasses import dataclass
 
 MODALITIES = ("V", "A")
-JUDGEMENTS = ("different", "same")
+# The words of each binary judgement, in the order of their codes 0 and 1.
+SAME, SIDE, ACCURACY = ("different", "same"), ("left", "right"), ("incorrect", "correct")
+WORDS = {word: code for pair in (SAME, SIDE, ACCURACY) for code, word in enumerate(pair)}
+ORDERED_LEVELS = ("high", "med", "medium", "low")
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,9 @@ LOCALISATION = tuple(name for name, task in TASKS.items() if task.located)
 
 def presenting(modality: str) -> list[str]:
     return [name for name, task in TASKS.items() if modality in task.presented]
+
+
+def task_name(label: str) -> str:
+    """As a checked table spells it."""
+    label = label.strip()
+    return label.upper() if label.upper() in TASKS else label.casefold()

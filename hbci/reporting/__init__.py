@@ -1,0 +1,1 @@
+"""Results in words and figures, for a terminal or a page."""
