@@ -1,10 +1,11 @@
-"""A design and true values for each kind of experiment."""
+"""A design and true values for each kind of experiment. Run it to write their files in `data/`."""
 
 import itertools
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from studies import ROOT
 
 import hbci
 
@@ -135,3 +136,17 @@ def finite_differences(likelihood, values, step=1e-5):
         return (up - down) / (2 * h)
 
     return {name: slope(name) for name in values}
+
+
+if __name__ == "__main__":
+    examples = {
+        "localisation": ("locations MA", 6), "numerosity": ("counts MA", 12),
+        "heading": ("heading Fix", 4), "simultaneity": ("window", 10),
+        "discrimination": ("free weights", 6), "oddity": ("oddity Fusion", 3),
+        "speech": ("speech", 100),
+    }  # fmt: skip
+    for file, (name, repeats) in examples.items():
+        table = people(
+            name, repeats, [{"mu": 0.0, "bias_aud": 0.0} if file == "localisation" else {}] * 3
+        )
+        table.round(2).to_csv(ROOT / "data" / f"{file}.csv", index=False, float_format="%g")

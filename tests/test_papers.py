@@ -81,11 +81,12 @@ def test_parameters_that_trade_off_exactly_are_named():
 
 def test_a_group_difference_in_the_window_is_found():
     model = hbci.Model("simultaneity", formulas=["k ~ group", "sigma ~ group"])
+    shared = {name: TIMING[name] for name in ("sigma", "c", "lapse", "lapse_bias")}
     parts = [
-        model.simulate(offsets(10), {k: TIMING[k] for k in ("sigma", "c", "lapse", "lapse_bias")} | {"k": k}, n)
-        .assign(participant=n, group="wide" if k > 200 else "narrow")
+        model.simulate(offsets(10), shared | {"k": k}, n).assign(participant=n, group=group)
         for n, k in enumerate([140, 150, 160, 170, 230, 240, 250, 270])
-    ]  # fmt: skip
+        for group in ["wide" if k > 200 else "narrow"]
+    ]
     posterior = hbci.sample(
         model, pd.concat(parts), draws=150, chains=2, **QUIET | {"progress": True}
     )

@@ -28,7 +28,8 @@ def curves(result: Result, draws: int = 400) -> xr.Dataset:
     if isinstance(result, Fit):
         trials, people = result.trials, result.summary["participant"]
         table = result.parameters.pivot(index="participant", columns="parameter", values="value")
-        values = xr.Dataset(table.reindex(pd.Index(people.to_numpy())).rename_axis("participant"))
+        table = table.reindex(pd.Index(people.to_numpy())).rename_axis("participant")
+        values = xr.Dataset(table, {"participant": table.index})
     else:
         trials, values = trials_of(result), thinned(result["posterior"].to_dataset(), draws)
     slots = Slots(observer, trials)

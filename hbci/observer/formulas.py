@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +111,9 @@ class _Formula:
             )
 
         try:
-            result = value(ast.parse(self.text, mode="eval").body)
+            with warnings.catch_warnings(action="error", category=SyntaxWarning):
+                tree = ast.parse(self.text, mode="eval")
+            result = value(tree.body)
         except (SyntaxError, OverflowError, RecursionError, UnicodeError) as error:
             raise InputError(f"The formula {self.text!r} cannot be read: {error}.") from None
         if wrong := sorted(unused | ({"s", "pi"} & set(self.names))):

@@ -1,5 +1,6 @@
 """Data against a model's predictions, task by task."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -44,7 +45,7 @@ def bias(result: Result, participant: object = None, draws: int = 60, seed: int 
             rows = observer.present(table, m) & observer.present(table, other) & (gap != 0)
             y = responses[f"response_{m}"].sub(table[f"s_{m}"], axis=0).div(gap, axis=0)[rows]
             # Positions that are evenly spaced on a screen are only nearly so in degrees.
-            x = gap.abs().groupby((25 * gap.abs() / gap.abs().max()).round()).transform("mean")
+            x = gap.abs().groupby((24 * gap.abs() / gap.abs().max()).round()).transform("mean")
             shown.append(View(f"Influence of {other} on {m}", "Discrepancy", "Bias", x, y.dropna()))
     return _figure(result, table, shown)
 
@@ -52,7 +53,9 @@ def bias(result: Result, participant: object = None, draws: int = 60, seed: int 
 def _figure(result: Result, trials: pd.DataFrame, shown: list[View]) -> Figure:
     figure, axes = panels(max(1, len(shown[:_MOST_PANELS])), columns=4, size=3.4)
     labels = {label for view in shown if view.series is not None for label in view.series.unique()}
-    order = [k for k in ORDERED_LEVELS if k in labels] + sorted(labels - set(ORDERED_LEVELS))
+    order = [k for k in ORDERED_LEVELS if k in labels] + sorted(
+        labels - set(ORDERED_LEVELS), key=_numeric
+    )
     legends = []
     for axis, view in zip(axes, shown, strict=False):
         _draw(axis, view, trials["participant"], order)
@@ -63,6 +66,11 @@ def _figure(result: Result, trials: pd.DataFrame, shown: list[View]) -> Figure:
     part = f", {_MOST_PANELS} of {len(shown)} panels" * (len(shown) > _MOST_PANELS)
     figure.suptitle(literal(f"{observer_in(result).name}: data (points), model (bands){part}"))
     return figure
+
+
+def _numeric(label: str) -> tuple[float, str]:
+    """Labels that end in a number sort by it, after the others."""
+    return float(np.nan_to_num(pd.to_numeric(label.split(" ")[-1], "coerce"), nan=-1e300)), label
 
 
 def _draw(axis: Axes, view: View, participant: pd.Series, order: list[str]) -> None:

@@ -39,8 +39,8 @@ def prepared(
     """The entries with their models completed, and the answered trials that they all read."""
     first = entries[0].model
     if not responses:
-        bound, design = first.design(source)
-        source = bound.observer.with_responses(design, bound.observer.placeholders(design))
+        observer = first.for_trials(design := first.read(source, responses=False)).observer
+        source = observer.with_responses(design, observer.placeholders(design))
     table = first.read(source)
     models = [entry.model.for_trials(table) for entry in entries]
     readings = {

@@ -113,10 +113,9 @@ def _under_header(path: Path, records: _Rows, own: set[str]) -> pd.DataFrame:
                 f"Row {number} has {len(row)} cells, but the header has {len(header)}. Is there "
                 "a decimal comma, or a separator in unquoted text?"
             )
-    table = pd.DataFrame(
-        [row[: len(header)] for _, row in body], [n for n, _ in body], dtype=object
-    )
-    return table.reindex(columns=range(len(header))).set_axis(header, axis=1)
+    blanks = [""] * len(header)
+    whole = [row if len(row) == len(header) else [*row, *blanks][: len(header)] for _, row in body]
+    return pd.DataFrame(whole, [number for number, _ in body], header, object)
 
 
 def _toolbox(path: Path, filled: list[tuple[int, Sequence[Any]]]) -> pd.DataFrame:
@@ -125,7 +124,7 @@ def _toolbox(path: Path, filled: list[tuple[int, Sequence[Any]]]) -> pd.DataFram
         table = pd.DataFrame([row for _, row in filled], [n for n, _ in filled], _TOOLBOX, object)
         seen, heard = (set(cells.labels(table[name], True).dropna()) for name in _TOOLBOX[:2])
         # Its designs cross the same few values in both senses, which other layouts will not.
-        if 2 * len(seen & heard) >= len(seen | heard) > 0:
+        if 2 * len(seen & heard) > min(len(seen), len(heard)):
             return table.assign(participant=path.stem)
     raise InputError(
         f"{path} has no header that hbci knows. One line must name the columns (participant, task, "
