@@ -1,4 +1,4 @@
-"""The other papers' data: `papers.py` with `heading`, `heading_loo`, `shams` or `noel`."""
+"""The other papers' data: `papers.py` with `heading`, `shams` or `noel`."""
 
 import sys
 import time
@@ -43,18 +43,6 @@ def heading():
     )
 
 
-def heading_loo():
-    trials = hbci.read_trials(real_file("acerbi2018"), codes=CODES)
-    runs = {
-        k: hbci.sample(HEADINGS[k], trials, 1, chains=2, draws=400, thin=1)
-        for k in list(HEADINGS)[:2]
-    }
-    scores = hbci.score(runs)
-    against_published(
-        scores.pivot(index="participant", columns="model", values="elpd_loo")[list(runs)]
-    )
-
-
 def shams():
     for name in "numerosity", "localisation":
         trials = hbci.read_trials(real_file(f"shams_{name}"))
@@ -86,4 +74,4 @@ def noel():
 
 
 if __name__ == "__main__":
-    {own.__name__: own for own in (heading, heading_loo, shams, noel)}[sys.argv[1]]()
+    {own.__name__: own for own in (heading, shams, noel)}[sys.argv[1]]()

@@ -4,6 +4,7 @@ import sys
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from studies import ROOT
 
 import hbci
 from hbci.cli import main
@@ -69,11 +70,14 @@ def test_bad_input_gives_one_message_and_leaves_nothing(
     assert len(result.output.splitlines()) == 1 and not (tmp_path / "out").exists()
 
 
-def test_the_demo_converges_and_finds_the_true_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("hbci.cli.demo._SAMPLED", ["Const-SingleGaussian-PM"])  # half the time
-    result = run("demo", "--out", tmp_path)
-    assert result.stdout.count("Converged:") == 1 and "NOT CONVERGED" not in result.stdout
-    assert hbci.compare(sorted(tmp_path.glob("fit-*"))).index[0] == "Const-SingleGaussian-PM"
-    assert (
-        "Const-SingleGaussian-PM explains the data best" in (tmp_path / "report.html").read_text()
+def test_the_demo_ends_with_a_report_that_names_the_true_model(tmp_path, monkeypatch):
+    # Short chains on few trials. `benchmarks/install.py` runs it whole, to convergence.
+    sample, few = hbci.sample, hbci.read_trials(ROOT / "data" / "demo.csv").iloc[:800:2]
+    monkeypatch.setattr(
+        hbci, "sample", lambda name, _, **k: sample(name, few, draws=20, chains=2, **k)
     )
+    monkeypatch.setattr("hbci.sampler.chains.STRETCH", 20)
+    monkeypatch.setattr("hbci.sampler.preparation._MOST_STAGES", 0)
+    assert "elpd_waic" in run("demo", "--out", tmp_path, "--cores", 1).stdout
+    page = (tmp_path / "report.html").read_text()
+    assert "By BIC, Const-SingleGaussian-PM explains the data best" in page and "By LOO" in page

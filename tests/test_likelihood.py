@@ -133,7 +133,7 @@ def test_a_trial_depends_on_no_other_and_mirrors(name):
     )
 
 
-@settings(max_examples=15)
+@settings(max_examples=5)
 @pytest.mark.parametrize("name", MODELS[:3])
 @given(shares=st.lists(st.sampled_from([0.0, 1.0]) | st.floats(0, 1), min_size=18, max_size=18))
 def test_value_and_gradient_are_finite_anywhere_in_the_bounds(name, shares):

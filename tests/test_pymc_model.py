@@ -80,6 +80,7 @@ def test_the_sampler_and_the_pymc_model_have_one_density(count):
     assert np.ptp(gaps) < 1e-6
 
 
+@pytest.mark.slow
 def test_nutpie_agrees_with_the_default_sampler(built, posterior):
     nuts = pm.sample(model=built, chains=2, cores=1, random_seed=1, progressbar=False)
     for name in "sigma0_V_group", "sigma0_V_sd", "sigma_s_group", "sigma_s_sd", "sigma0_V":

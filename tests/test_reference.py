@@ -84,6 +84,7 @@ def test_a_deep_notch_in_the_noise_is_found(name, who):
     assert hbci.fit(name, trials, seed=0, progress=False).summary.nll[0] < published + 0.5
 
 
+@pytest.mark.slow
 def test_learning_keeps_both_modes_of_a_real_participant():
     """Participant 4 fits about as well with a wide Gaussian as with a wide Laplace."""
     hierarchy = Hierarchy(

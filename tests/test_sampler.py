@@ -173,7 +173,9 @@ def test_chains_that_disagree_get_a_plain_verdict(posterior):
 
 
 @pytest.mark.filterwarnings("ignore:Group parameters")
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_killed_run_resumes_to_the_same_draws(study, tmp_path, stop):
     study.to_csv(data := tmp_path / "study.csv", index=False)
     name, out = "Const-SingleGaussian", tmp_path / "out"

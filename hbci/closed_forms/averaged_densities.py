@@ -35,6 +35,7 @@ from hbci.kernels.lanes import (
 
 _MOST_LINES = 200_000
 _REACH, _DEPTH, _NEWTON_STEPS = 5.5, 13.0, 3
+_SPACING = 1.0  # in SDs of the narrowest feature across the lines
 _HERMITE = np.zeros((8, 2, 7))
 for _order in range(2, 8):
     _roots, _weights = np.polynomial.hermite_e.hermegauss(_order)
@@ -175,7 +176,7 @@ def averaged_density(p: Floats, c: Causes, row: Floats, motor: Dual, refinement:
     sharp = sharpness(c, max(abs(u), abs(implied_u)))
     # Where the observer lets go of a common cause, the estimates part faster than the measurements.
     parting = 0.75 + sharp**2 / (8 * t.odds[2])
-    step = 1.25 / refinement / math.sqrt(1 / spread + speed * parting**2 + sharp**2)
+    step = _SPACING / refinement / math.sqrt(1 / spread + speed * parting**2 + sharp**2)
     first = min(d, implied_d) - _REACH * math.sqrt(spread)
     needed = (abs(d - implied_d) + 2 * _REACH * math.sqrt(spread)) / step
     if not needed < _MOST_LINES:

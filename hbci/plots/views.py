@@ -57,8 +57,14 @@ def _single_reports(
     gap = (
         "Sound minus light" if (first, second) == ("V", "A") else f"{second} minus {first}"
     ) + unit
-    keys = [both, trials["task"], pd.Series(observer.reports(trials), trials.index)]
-    for (bisensory, task, report), y in responses.groupby(keys):
+    labels = [*TASKS, *sorted(set(trials["task"]) - set(TASKS))]
+    keys = [
+        both,
+        trials["task"].map(labels.index),
+        pd.Series(observer.reports(trials), trials.index),
+    ]
+    for (bisensory, number, report), y in responses.groupby(keys):
+        task = labels[number]
         title = f"{task}: {TASKS[task].description}" if task in TASKS else task
         if report == UNITY:
             yield View(title, gap, 'Proportion "same"', disparity, y)
