@@ -14,33 +14,37 @@ HEADINGS = {
     "Fix-X-I": "heading-Fix", "Fix-C-I": "heading-Const-Fix", "Bay-X-I": "heading-MA",
     "Bay-C-I": "heading-Const-MA",
 }  # fmt: skip
+TASKS = {"unity": "unity", "bi_vest": "bi_vest", "joint": None}
 
 
-def against_published(ours):
-    """`ours` has a column of log predictive densities for each model, the first as the standard."""
-    table = pd.read_csv(real_file("acerbi2018", "published_delta_loo.csv")).query("fit == 'joint'")
-    theirs = table.pivot(index="participant", columns="model", values="delta_loo")[ours.columns]
-    ours, theirs = (own.sub(own.iloc[:, 0], axis=0).iloc[:, 1:] for own in (ours, theirs))
+def against_published(fits, name):
+    """Each model's lead over the first, by -AIC/2, which estimates what their LOO does."""
+    table = pd.read_csv(real_file("acerbi2018", "published_delta_loo.csv")).query("fit == @name")
+    table["model"] = table.model.replace({"Fix": "Fix-X-I", "Fix-C": "Fix-C-I"})
+    theirs = table.pivot(index="participant", columns="model", values="delta_loo")
+    ours = pd.DataFrame(
+        {k: -fit.summary.set_index("participant").aic / 2 for k, fit in fits.items()}
+    )
+    shared = ours.columns.intersection(theirs.columns, sort=False)
+    ours, theirs = (own[shared].sub(own[shared[0]], axis=0).iloc[:, 1:] for own in (ours, theirs))
     columns = {"ours": ours.sum(), "published": theirs.sum(), "correlation": ours.corrwith(theirs)}
-    print(pd.DataFrame(columns | {"largest gap": (ours - theirs).abs().max()}).round(2))
+    print(f"{name}:\n{pd.DataFrame(columns).round(2)}", flush=True)
 
 
 def heading():
-    trials, fits = hbci.read_trials(real_file("acerbi2018"), codes=CODES), {}
-    for label, name in HEADINGS.items():
-        start, fits[label] = time.time(), hbci.fit(name, trials, seed=1, progress=False)
-        summary = fits[label].summary
-        wide = fits[label].parameters.pivot(
-            index="participant", columns="parameter", values="value"
-        )
+    trials = hbci.read_trials(real_file("acerbi2018"), codes=CODES)
+    for name, tasks in TASKS.items():
+        fits = {
+            k: hbci.fit(m, trials, seed=1, tasks=tasks, progress=False) for k, m in HEADINGS.items()
+        }
+        against_published(fits, name)
+    for label, fit in fits.items():
+        wide = fit.parameters.pivot(index="participant", columns="parameter", values="value")
         for level in "medium", "low":
             wide[f"sigma0_vis_{level}"] = wide.sigma0_vis * wide.pop(f"alpha_{level}")
-        print(f"{label}: {time.time() - start:.0f} s, NLL {summary.nll.sum():.1f}, largest "
-              f"quadrature error {summary.quadrature_error.max():.2f}")  # fmt: skip
-        print(wide.agg(["mean", "sem"]).round(2).to_string(), flush=True)
-    against_published(
-        pd.DataFrame({k: -fit.summary.set_index("participant").aic / 2 for k, fit in fits.items()})
-    )
+        nll, error = fit.summary.nll.sum(), fit.summary.quadrature_error.max()
+        print(f"{label}: NLL {nll:.1f}, largest quadrature error {error:.2f}")
+        print(wide.agg(["mean", "sem", "median"]).round(2).to_string())
 
 
 def shams():
