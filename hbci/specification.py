@@ -86,7 +86,9 @@ class Specification(msgspec.Struct, forbid_unknown_fields=True):
     @property
     def awaits_trials(self) -> bool:
         """Whether its parameters' names or scales are still to come from the trials."""
-        return bool(self.paradigm and not (self.modalities and self.range and self.strategy))
+        options = self.options or self.response in (None, "continuous")
+        known = self.modalities and self.range and self.strategy and options
+        return bool(self.paradigm and not known)
 
     def completed(self, trials: pd.DataFrame) -> dict[str, Any]:
         """`to_dict`, with what the trials say about the keys that are not set."""

@@ -81,6 +81,20 @@ def test_zero_in_a_toolbox_file_is_a_location_unless_it_is_counted(tmp_path, tex
     assert "sigma0_vis" not in hbci.Model("numerosity").parameter_names(tmp_path / "p2.csv")
 
 
+def test_a_toolbox_file_may_have_a_title_and_trailing_separators(tmp_path):
+    (tmp_path / "a.csv").write_text("Pilot, March\nNaN,6,NaN,5,\n-6,6,-5,4,\n6,-6,5,1,\n")
+    assert hbci.read_trials(tmp_path / "a.csv").response_aud.tolist() == [5, 4, 1]
+
+
+def test_the_order_of_columns_changes_nothing():
+    table = pd.read_csv(io.StringIO(JOINT))
+    pd.testing.assert_frame_equal(hbci.read_trials(table.iloc[:, ::-1]), hbci.read_trials(table))
+
+
+def test_a_single_auditory_level_may_be_written_once():
+    assert data_hash(hbci.read_trials(TABLE.assign(reliability_A=[None, "x", None, None]))) == CLEAN
+
+
 def test_other_files_without_a_header_are_not_taken_for_the_toolbox_s(tmp_path):
     (tmp_path / "a.csv").write_text("1,-15,3.2,2.9\n2,5,-7.1,-6\n3,10,0.4,1\n")
     with pytest.raises(hbci.InputError, match="no header"):

@@ -17,6 +17,20 @@ QUIET = {"seed": 1, "cores": 1, "progress": False}
 CODES = {"same": 1, "different": 0, "right": 1, "left": 0}
 
 
+@pytest.mark.parametrize("strategy", ["Fix", "PM", "MS"])
+def test_sides_are_accurate_where_they_meet_the_boundary_between_causes(strategy):
+    model, trials, values = case("heading Fix", 30)
+    model, values = hbci.Model(f"heading-{strategy}"), values.copy()
+    values |= {} if strategy == "Fix" else {"p_same": values.pop("kappa") / 30}
+    usual, fine = (
+        model.likelihood(trials.query("task == 'bi_vest'"), hbci.Numerics(refinement=r)).pointwise(
+            values
+        )
+        for r in (1, 3)
+    )
+    assert abs(usual - fine).sum() < 0.5
+
+
 def test_the_heading_oracle_by_evaluation_and_by_fitting():
     trials = hbci.read_trials(real_file("acerbi2018"), codes=CODES)
     trials = trials.query("participant == 1 and task == 'unity'")
@@ -139,6 +153,27 @@ def test_the_pymc_model_has_the_likelihood_of_joint_reports(counted):
     assert pm.draw(built["response"], random_seed=1, mode="FAST_COMPILE").shape == (360, 2)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["heading Fix", "three senses", "oddity Segregation", "speech"])
+def test_the_posterior_holds_the_true_values(name):
+    model, _, values = case(name)
+    trials = people(name, 100 if name == "speech" else 3, [{}] * 2)
+    posterior = hbci.sample(model, trials, draws=100, chains=2, **QUIET | {"progress": True})
+    for key, value in values.items():
+        low, high = posterior.posterior[key].quantile([0.002, 0.998])
+        assert low < value < high, key
+    assert hbci.plots.predictions(posterior, draws=4).axes
+
+
+@pytest.mark.slow
+def test_nuts_runs_on_a_compiled_closed_form():
+    built = hbci.build_model("simultaneity", people("window", 10, [{}] * 4))
+    with np.testing.assert_no_warnings():
+        built.compile_dlogp(mode="NUMBA")(built.initial_point())
+    draws = pm.sample(150, model=built, chains=1, random_seed=1, progressbar=False)
+    assert draws.posterior["k"].mean() == pytest.approx(TIMING["k"], rel=0.1)
+
+
 def test_swapping_priors_costs_only_if_they_differ():
     def fitted(seed, **changes):
         return hbci.fit("numerosity", case("counts MA", 60, seed, **changes)[1], **QUIET)
@@ -230,6 +265,7 @@ def test_a_fit_reopens_and_draws_its_figures(name, tmp_path):
         ("window", "simultaneity", {"response": 1}, "--code same=1"),
         ("window", "oddity", {}, "takes 2 kinds of stimulus"),
         ("heading Fix", "heading", {"task": "bi_vis"}, "column 'task'.*`tasks`"),
+        ("heading Fix", "heading", {"s_vis": lambda t: t.s_vis.drop(3)}, "Row 3, column 's_vis'"),
         ("two intervals", "discrimination", {"response": 0}, "from 1 to 2"),
         ("oddity Fusion", "oddity", {"s_vis_1": 1.0}, "every interval or in none"),
         ("speech", "speech", {"s_aud": -3.0}, "a gain is positive"),

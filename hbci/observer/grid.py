@@ -16,7 +16,7 @@ from hbci.observer.observer import ONE, Judged, Observer
 from hbci.observer.parameters import EDGE, Parameter
 from hbci.trials.cells import refuse
 from hbci.trials.columns import has_five_tasks, modalities_in, presented
-from hbci.trials.tasks import MODALITIES, SAME, SIDE, TASKS
+from hbci.trials.tasks import SAME, SIDE, TASKS
 
 # What a trial reports. To the first and the last, the index of the modality is added.
 LOCATION, UNITY, LEFT_RIGHT = 0, 2, 3
@@ -52,8 +52,6 @@ class GridObserver(Observer):
         if has_five_tasks(trials):
             return {}
         suggested, tasks = super().suggested(fields, trials), {}
-        if set(suggested["modalities"]) == set(MODALITIES) and "reliability" not in trials:
-            suggested["modalities"] = list(MODALITIES)
         for label, own in trials.groupby("task"):
             shown = [m for m in modalities_in(trials) if presented(own, m).any()]
             asked = [

@@ -33,6 +33,8 @@ ONE = ""
 _OVERSHOOT = 1.1
 # Data that fill less of the range than radians do of degrees are in other units.
 _LEAST_SHARE, _TELLING_TRIALS = 1 / 28, 20
+# A sense that is absent from fewer of a task's trials than this was probably lost.
+_RARE = 0.03
 
 type Judged = list[tuple[NDArray[np.bool_], tuple[str, str]]]
 
@@ -252,11 +254,18 @@ class Observer(ABC):
         cells.refuse(column, beyond, f"that is outside the model's range of {low:g} to {high:g}")
 
     def check_study(self, trials: pd.DataFrame) -> None:
-        """Refuse what only a whole study shows: a mistyped level, or data in other units."""
+        """Refuse what only a whole study shows: a mistyped level, a lost cell, or other units."""
         alphas = self.all_alphas(trials)
         for name in [*self.fixed, *self.bounds, *self.priors]:
             if name.startswith("alpha_") and alphas and name not in (*alphas, *self._defaults):
                 raise InputError(f"The model sets {name}, but the levels are {', '.join(alphas)}.")
+        for name in stimulus_columns(trials):
+            absent = trials[name].isna()
+            rare = absent.groupby(trials["task"].to_numpy()).transform("mean") < _RARE
+            reason = (
+                "nearly every trial of its task has one. If this is meant, give it another task"
+            )
+            cells.refuse(trials[name], absent.to_numpy() & rare.to_numpy(), reason)
         stimuli = trials[list(stimulus_columns(trials))].to_numpy(float)
         span = np.nanmax(stimuli) - np.nanmin(stimuli)
         given = trials[role_columns(trials, "response")].apply(pd.to_numeric, errors="coerce")

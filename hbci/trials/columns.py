@@ -11,6 +11,7 @@ from hbci.trials.tasks import MODALITIES, ORDERED_LEVELS, TASKS
 MOST_LEVELS = 50
 FIVE_TASK_COLUMNS = ["participant", "task", "reliability", "s_V", "s_A", "response"]
 _STIMULUS = re.compile(r"s_([^\W\d_][^\W_]*)(_[1-9])?")
+_VISION = ("V", "vis", "visual", "vision")
 _ROLE = re.compile(r"(s|response|reliability)_([^\W_]+)(_[1-9])?", re.IGNORECASE)
 
 
@@ -27,8 +28,9 @@ def standard_name(name: str) -> str | None:
 
 
 def stimuli_among(names: Iterable[str]) -> dict[str, str]:
-    """Each stimulus column's modality."""
-    return {name: match[1] for name in names if (match := _STIMULUS.fullmatch(name))}
+    """Each stimulus column's modality: vision first, so that the file's order does not matter."""
+    found = {name: match[1] for name in names if (match := _STIMULUS.fullmatch(name))}
+    return dict(sorted(found.items(), key=lambda pair: (pair[1] not in _VISION, pair[0])))
 
 
 def has_five_tasks(trials: pd.DataFrame) -> bool:

@@ -5,7 +5,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +120,16 @@ def _under_header(path: Path, records: _Rows, own: set[str]) -> pd.DataFrame:
 
 def _toolbox(path: Path, filled: list[tuple[int, Sequence[Any]]]) -> pd.DataFrame:
     """The BCI Toolbox's four columns, which have no header. The file names the participant."""
-    if filled and all(len(row) == len(_TOOLBOX) for _, row in filled):
-        table = pd.DataFrame([row for _, row in filled], [n for n, _ in filled], _TOOLBOX, object)
+
+    def is_title(record: tuple[int, Sequence[Any]]) -> bool:
+        words = [cell.strip() for cell in record[1] if cell.strip()]
+        return len(words) < 3 and words[0][0].isalpha() and words[0].casefold() not in cells.BLANKS
+
+    body, width = dict(dropwhile(is_title, filled)), len(_TOOLBOX)
+    if body and all(
+        len(row) >= width and not "".join(row[width:]).strip() for row in body.values()
+    ):
+        table = pd.DataFrame([row[:width] for row in body.values()], list(body), _TOOLBOX, object)
         seen, heard = (set(cells.labels(table[name], True).dropna()) for name in _TOOLBOX[:2])
         # Its designs cross the same few values in both senses, which other layouts will not.
         if 2 * len(seen & heard) > min(len(seen), len(heard)):

@@ -120,7 +120,10 @@ def _five_tasks(
     blank = pd.Series(np.nan, table.index, dtype=object)
     checked["response"] = _one_response(table, task, commas, codes) if responses else blank
     if "reliability_A" in table:
-        checked["reliability_A"] = _reliability(table["reliability_A"], shown["A"], commas, codes)
+        level = cells.text(column := table["reliability_A"])
+        # A single level says nothing, so it need not be on every trial.
+        needed = shown["A"] & (level.notna() | (level.nunique() > 1))
+        checked["reliability_A"] = _reliability(column, needed, commas, codes)
     return checked, ["reliability_V", "response_V", "response_A"]
 
 
