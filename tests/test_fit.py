@@ -87,3 +87,9 @@ def test_bad_options_are_refused(study, options, message):
 def test_formulas_are_not_ignored(study):
     with pytest.raises(hbci.InputError, match="formulas"):
         hbci.fit(visual_model(formulas=["sigma_s ~ group"]), study)
+
+
+def test_noise_too_small_for_any_grid_is_refused(study):
+    model = hbci.Model("Const-SingleGaussian", fixed={"sigma0_V": 0.001})
+    with pytest.raises(hbci.InputError, match="size limit"):
+        hbci.fit(model, study, cores=1, progress=False)

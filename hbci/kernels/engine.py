@@ -35,6 +35,8 @@ from hbci.kernels.sources import (
 )
 
 _COARSENING = 1.25
+# Relative to the edge. Noise that stays under this out to the edge would need too many sources.
+_LEAST_NOISE = 1e-4
 
 
 @kernel
@@ -151,7 +153,7 @@ def log_likelihood(
         tables = Tables(scalars[u], (visual_noise[u], auditory_noise[u]), log_prior[u])
         d_tables = Tables(d_scalars[u], (d_visual[u], d_auditory[u]), d_log_prior[u])
         rows = trials[group[TRIALS] : group[TRIALS + SAME + 1], ROW]
-        if not _usable(tables):
+        if not _usable(tables, settings.edge):
             _give_up(ledger, rows)
             continue
         if _has_closed_form(group, settings):
@@ -186,7 +188,7 @@ def log_likelihood(
 
 
 @kernel
-def _usable(tables: Tables) -> bool:
+def _usable(tables: Tables, edge: float) -> bool:
     """Whether grids can be built. A sampler may propose anything, and sizes come from these."""
     usable = tables.scalars[MOTOR] > 0 and tables.scalars[LAPSE] <= 1
     for n in range(len(tables.scalars)):
@@ -194,6 +196,7 @@ def _usable(tables: Tables) -> bool:
     for value in tables.scalars[GAIN:]:
         usable &= value > 1e-6
     for noise in tables.noise:
+        usable &= noise[len(tables.log_prior) - 1] > _LEAST_NOISE * edge
         for value in noise:
             usable &= 1e-9 < value < 1e9
     for value in tables.log_prior:
