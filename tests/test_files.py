@@ -86,6 +86,13 @@ def test_a_toolbox_file_may_have_a_title_and_trailing_separators(tmp_path):
     assert hbci.read_trials(tmp_path / "a.csv").response_aud.tolist() == [5, 4, 1]
 
 
+def test_codes_cannot_be_changed_once_a_table_is_read():
+    trials = hbci.read_trials(TABLE, codes={"same": "1"})
+    assert len(hbci.read_trials(trials, codes={"same": 1.0})) == 4
+    with pytest.raises(hbci.InputError, match="were read with same = 1"):
+        hbci.read_trials(trials, codes={"same": 2})
+
+
 def test_the_order_of_columns_changes_nothing():
     table = pd.read_csv(io.StringIO(JOINT))
     pd.testing.assert_frame_equal(hbci.read_trials(table.iloc[:, ::-1]), hbci.read_trials(table))

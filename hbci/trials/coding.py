@@ -50,6 +50,16 @@ def with_standard_names(table: pd.DataFrame, columns: Mapping[str, str]) -> pd.D
     return table.drop(columns=empty).dropna(how="all")
 
 
+def merged(earlier: Codes, later: Codes) -> Codes:
+    for word in earlier.keys() & later.keys():
+        if cells.labels(pd.Series([earlier[word], later[word]], dtype=object)).nunique() > 1:
+            raise InputError(
+                f"These trials were read with {word} = {earlier[word]}, not {later[word]}. Read "
+                "the file again with one set of codes."
+            )
+    return {**earlier, **later}
+
+
 def decoded(labels: pd.Series, words: Sequence[str], codes: Codes) -> pd.Series:
     """`labels` with each of the lab's codes for one of `words` replaced by that word."""
     if not codes:

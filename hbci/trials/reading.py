@@ -10,7 +10,7 @@ import pandas as pd
 from hbci.errors import InputError
 from hbci.trials import cells
 from hbci.trials.cells import refuse
-from hbci.trials.coding import Codes, decoded, judgements, with_standard_names
+from hbci.trials.coding import Codes, decoded, judgements, merged, with_standard_names
 from hbci.trials.columns import presented, stimuli_among
 from hbci.trials.files import check_size, files_in, read_cells
 from hbci.trials.tasks import (
@@ -42,7 +42,7 @@ def read_trials(
     `responses=False` for a design that has none yet. `columns` gives your name for a standard
     column, and `codes` your code for a standard word: `{"same": 1, "different": 2}`.
     """
-    codes = {**(codes or {}), **getattr(source, "attrs", {}).get("codes", {})}
+    codes = merged(getattr(source, "attrs", {}).get("codes", {}), codes or {})
     trials = _read(source, responses, columns or {}, codes)
     # Which of other tasks are judgements only a model can say, so the codes travel on to it.
     trials.attrs |= {"codes": codes} if codes else {}
