@@ -68,26 +68,23 @@ def check(
 ) -> Checkup:
     """Read trials as `read_trials` does, and look them over. Print the result."""
     trials = read_trials(source, columns=columns, codes=codes)
-    models, judged = dict[str, str](), trials
+    models, worded = dict[str, str](), trials
     for name, model in _candidates(trials):
+        judges = False
         try:
             bound, design = model.design(trials)
-        except InputError:
-            continue
-        try:
-            conformed = bound.observer.conformed(trials, trials.attrs.get("codes", {}))
-            bound.observer.check(conformed)
-            bound.observer.check_study(
-                conformed[~missed(conformed)] if not missed(conformed).all() else conformed
-            )
+            observer, judges = bound.observer, bool(bound.observer.judged(design))
+            observer.check(conformed := observer.conformed(trials, trials.attrs.get("codes", {})))
+            if not missed(conformed).all():
+                observer.check_study(conformed[~missed(conformed)])
         except InputError as error:
             # Two codes where words are needed, or the five tasks in other units, are soon mended.
-            binary = "response" in trials and trials["response"].nunique() <= 2
-            coded = binary and name != "speech" and bound.observer.judged(design)
-            models |= {name: str(error)} if coded or has_five_tasks(trials) else {}
+            coded = judges and "response" in trials and trials["response"].nunique() <= 2
+            if has_five_tasks(trials) or (coded and name != "speech"):
+                models[name] = str(error)
         else:
-            models[name], judged = "", conformed if judged is trials else judged
-    return Checkup(trials, counts(trials), findings(judged), models)
+            models[name], worded = "", conformed
+    return Checkup(trials, counts(trials), findings(worded), models)
 
 
 def _candidates(trials: pd.DataFrame) -> Iterator[tuple[str, Model]]:

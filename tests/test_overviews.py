@@ -48,6 +48,10 @@ def test_check_finds_one_participant_s_slip(study, changes, message):
     assert finding.endswith(message)
 
 
+def test_check_says_why_the_five_tasks_in_other_units_need_more(study):
+    assert "range" in hbci.check(study.assign(s_V=20 * study.s_V)).models["Const-SingleGaussian"]
+
+
 def test_check_finds_swapped_codes_and_copies():
     trials = case("window", 5)[1]
     coded = trials.assign(response=1 * (trials.response == "same"))
