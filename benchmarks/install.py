@@ -34,9 +34,7 @@ def main(source, place):
         command, cwd=place / "empty", env=environment, capture_output=True, text=True
     )
     done.check_returncode()
-    print(
-        f"{source}: {time.time() - start:.0f} s, {done.stdout.count('Converged:')} of 2 converged"
-    )
+    print(f"{source}: {time.time() - start:.0f} s, converged: {'Converged:' in done.stdout}")
     print(*(line for line in done.stdout.splitlines() if "R-hat" in line), sep="\n")
     print(f"The report has {(place / 'empty/hbci-demo/report.html').stat().st_size:,} bytes")
 

@@ -1,10 +1,10 @@
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from studies import ROOT
 
 import hbci
 from hbci.cli import main
@@ -71,13 +71,11 @@ def test_bad_input_gives_one_message_and_leaves_nothing(
 
 
 def test_the_demo_ends_with_a_report_that_names_the_true_model(tmp_path, monkeypatch):
-    # Short chains on few trials. `benchmarks/install.py` runs it whole, to convergence.
-    sample, few = hbci.sample, hbci.read_trials(ROOT / "data" / "demo.csv").iloc[:800:2]
-    monkeypatch.setattr(
-        hbci, "sample", lambda name, _, **k: sample(name, few, draws=20, chains=2, **k)
-    )
+    # With short chains. `benchmarks/install.py` runs it whole, to convergence.
+    monkeypatch.setattr(hbci, "sample", partial(hbci.sample, draws=20, chains=2))
     monkeypatch.setattr("hbci.sampler.chains.STRETCH", 20)
     monkeypatch.setattr("hbci.sampler.preparation._MOST_STAGES", 0)
     assert "elpd_waic" in run("demo", "--out", tmp_path, "--cores", 1).stdout
     page = (tmp_path / "report.html").read_text()
-    assert "By BIC, Const-SingleGaussian-PM explains the data best" in page and "By LOO" in page
+    assert "By BIC, Const-SingleGaussian-PM explains the data best" in page
+    assert "hierarchical posterior" in page

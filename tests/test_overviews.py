@@ -96,14 +96,21 @@ def page(study, posterior, tmp_path_factory):
     named = named.assign(participant=np.array(HOSTILE)[named.participant - 1], reliability="<b>")
     models = [visual_model(name=HOSTILE[0]), visual_model(name=HOSTILE[3], fixed={"sigma0_V": 4})]
     hbci.fit_study(models, named, out=folder, **QUIET)
-    return hbci.report([folder, posterior], folder / "report.html", cores=1)
+    return hbci.report([folder, posterior, posterior], folder / "report.html", cores=1)
 
 
 def test_the_report_is_whole_and_keeps_users_text_as_text(page):
     text = page.read_text()
-    for words in "explains the data best", "Converged", "sigma0_V_group", "Methods", "e1014251":
+    for words in (
+        "explains the data best",
+        "By LOO",
+        "Converged",
+        "sigma0_V_group",
+        "Methods",
+        "e1014251",
+    ):
         assert words in text
-    assert text.count("data:image/png") == 7 and not re.search(r'(src|href)="(?!data:)', text)
+    assert text.count("data:image/png") == 10 and not re.search(r'(src|href)="(?!data:)', text)
     assert "<script" not in text and "<b>" not in text and HOSTILE[2] in html.unescape(text)
     assert "'=1+1" in (page.parent / "fits.csv").read_text()
 
@@ -114,7 +121,7 @@ def test_a_browser_runs_nothing_in_the_report(page, tmp_path):
     root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", "--headless", *quiet, *root, f"--user-data-dir={tmp_path}", "--dump-dom"]
     dom = subprocess.run([*command, page.as_uri()], capture_output=True, text=True).stdout
-    assert "<title>hbci report</title>" in dom and dom.count("<img") == 7
+    assert "<title>hbci report</title>" in dom and dom.count("<img") == 10
 
 
 ODD_STUDIES = {

@@ -69,12 +69,10 @@ def report(
     overwrite: bool = False,
     cores: int | None = None,
     progress: bool = False,
-    on_scores: Callable[[pd.DataFrame], object] = lambda scores: None,
 ) -> Path:
     """Write one HTML page about fits, posteriors or studies, given as they are or as folders.
 
     With `formats` such as "pdf" and "svg", the figures are also saved, in a folder beside it.
-    `on_scores` is given each table of `hbci.score` that the page needs, which can be slow to make.
     """
     path = Path(path)
     figures = _Figures(path.with_name(f"{path.stem}-figures"), formats, overwrite)
@@ -82,11 +80,7 @@ def report(
     every = list(_opened(results if isinstance(results, list | tuple) else [results]))
     if not every:
         raise InputError("There are no results to report.")
-
-    def scored(own: list[Result]) -> pd.DataFrame:
-        on_scores(scores := score(own, cores=cores, progress=progress))
-        return scores
-
+    scored = partial(score, cores=cores, progress=progress)
     comparable: dict[Any, list[Result]] = {}
     for result in every:
         run = record(result)
