@@ -14,7 +14,7 @@ from hbci.likelihood.numerics import Numerics
 from hbci.model import Model, ModelSource, simulated
 from hbci.parallel import chosen_seed, whole_number
 from hbci.results.fits import Fit
-from hbci.results.loading import Result, record, trials_in
+from hbci.results.loading import Result, model_in, trials_in
 from hbci.results.posteriors import (
     model_of,
     response_coordinates,
@@ -95,7 +95,7 @@ def replications(
 ) -> tuple[pd.DataFrame, Floats]:
     """Trials, by default the result's own, and coded responses of shape (draw, trial, ...)."""
     rng, draws = np.random.default_rng(chosen_seed(seed)), whole_number("draws", draws, 1)
-    model, fitted = Model(**record(result).model), trials_in(result)
+    model, fitted = model_in(result), trials_in(result)
     shown = (fitted if trials is None else model.prepare(trials)[1]).reset_index(drop=True)
     shown = shown if participant is None else of_participant(shown, participant)
     if trials is None and not isinstance(result, Fit):

@@ -223,9 +223,9 @@ class Observer(ABC):
     def _holding(trials: pd.DataFrame, responses: Mapping[str, Any]) -> pd.DataFrame:
         """With these response columns in place of any others."""
         old = [name for name in role_columns(trials, "response") if name not in responses]
-        if all(name in trials for name in responses):
-            return trials.drop(columns=old).assign(**responses)
         table = trials.drop(columns=old)
+        if all(name in table for name in responses):
+            return table.assign(**responses)
         core = [name for name in core_columns(table) if name not in responses]
         return table.assign(**responses)[list(dict.fromkeys([*core, *responses, *table.columns]))]
 

@@ -14,7 +14,7 @@ from hbci.model import Model
 from hbci.observer.observer import Observer
 from hbci.results.fits import Fit
 from hbci.results.folders import FINISHED_FITS, RUN_FILE, UNFINISHED, Location, write_result
-from hbci.results.posteriors import run_of, trials_of
+from hbci.results.posteriors import model_of, run_of, trials_of
 from hbci.results.recoveries import Recovery
 from hbci.results.run import Run
 from hbci.results.studies import StudyFit
@@ -75,8 +75,12 @@ def trials_in(result: Result) -> pd.DataFrame:
     return result.trials if isinstance(result, Fit) else trials_of(result)
 
 
+def model_in(result: Result) -> Model:
+    return result.model if isinstance(result, Fit) else model_of(result)
+
+
 def observer_in(result: Result) -> Observer:
-    return Model(**record(result).model).observer
+    return model_in(result).observer
 
 
 def record(result: Result) -> Run:
