@@ -79,6 +79,19 @@ def test_gradients_match_finite_differences(name):
         assert gradient[key] == pytest.approx((up - down).sum() / (2e-6 * value), 1e-4, 2e-3), key
 
 
+@pytest.mark.parametrize("strategy", ["MS", "MA"])
+def test_judgements_gain_a_finer_grid_smoothly_towards_even_odds(strategy):
+    model = hbci.Model(f"Const-GaussianLaplace-{strategy}")
+    trials, values = simulated(model, 300, ["BC", "BV"], b=0.15, p_same=0.495)
+    likelihood, exact = (model.likelihood(trials, hbci.Numerics(refinement=n)) for n in (1, 2))
+    judged = (trials.task == "BC").to_numpy()
+    assert abs((likelihood.pointwise(values) - exact.pointwise(values))[judged]).sum() < 0.1
+    for p_same in 0.52, 0.55:
+        at = [values | {"p_same": p_same + h} for h in (0, 1e-6, -1e-6)]
+        slope = (likelihood.pointwise(at[1]) - likelihood.pointwise(at[2])).sum() / 2e-6
+        assert likelihood.value_and_grad(at[0])[1]["p_same"] == pytest.approx(slope, 1e-4, 2e-3)
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", MODELS[:3])
 def test_simulated_responses_follow_the_likelihood(name, task):

@@ -7,6 +7,7 @@ import numpy as np
 
 from hbci.closed_forms.duals import Dual, constant, exp, larger, smaller, value, with_value
 from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.normal import between, height
 
 # Stands for an infinite limit, whose derivatives would be NaN.
 FAR = 1e9
@@ -27,10 +28,7 @@ def mass(low: Dual, high: Dual) -> Dual:
     a, b = value(low), value(high)
     if not a < b:
         return constant(0.0)
-    near, far = (a, b) if a + b > 0 else (-b, -a)
-    between = 0.5 * (math.erfc(near / math.sqrt(2)) - math.erfc(far / math.sqrt(2)))
-    at_low, at_high = math.exp(-0.5 * a * a - LOG_ROOT_TAU), math.exp(-0.5 * b * b - LOG_ROOT_TAU)
-    return with_value(high * at_high - low * at_low, between)
+    return with_value(high * height(b) - low * height(a), between(a, b))
 
 
 @inlined

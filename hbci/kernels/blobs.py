@@ -19,11 +19,12 @@ from hbci.kernels.lanes import (
     broadcast,
     empty,
     load,
-    log,
     logistic,
     maximum,
+    permutation,
     sqrt,
     store,
+    take_logs,
     total,
     where_above,
 )
@@ -32,6 +33,8 @@ from hbci.kernels.lanes import (
 # and under a hard decision also the factor Φ(GATE + GATE_SLOPE * (r - MEAN)).
 LEAD, MEAN, PRECISION, GATE, GATE_SLOPE = range(5)
 SOFT_ROWS, GATED_ROWS = 3, 5
+
+_from_left, _from_right = (permutation([*range(n, n + WIDTH)]) for n in (WIDTH - 1, 1))
 
 
 @kernel
@@ -45,22 +48,21 @@ def blur_tables(tables: Floats, columns: int, blur: float) -> None:
         return
     near, centre = blur / 2, 1 - blur
     cells = tables.shape[1]
-    rows = cells // max(columns, 1)
-    across = empty(cells + 2 * WIDTH)
-    store(across, 0, 0.0)
-    store(across, cells + WIDTH, 0.0)
-    for k in range(len(tables)):
-        for i in range(rows):
-            step = columns if 1 <= i < rows - 1 else 0
-            for cell in range(i * columns, (i + 1) * columns, WIDTH):
-                at = k * cells + cell
-                value = centre * load(tables, at)
-                value += near * (load(tables, at - step) + load(tables, at + step))
-                store(across, cell + WIDTH, value)
-        for at in range(WIDTH, cells + WIDTH, WIDTH):
-            value = centre * load(across, at)
-            value += near * (load(across, at - 1) + load(across, at + 1))
-            store(tables, k * cells + at - WIDTH, value)
+    above = empty(columns)  # the previous row, as it was
+    for start in range(0, tables.size, max(cells, 1)):
+        for row in range(start, start + cells, columns):
+            inner = start < row < start + cells - columns
+            before = here = broadcast(0.0)
+            for j in range(0, columns + WIDTH, WIDTH):
+                after = load(tables, row + j) if j < columns else broadcast(0.0)
+                if j < columns < cells:
+                    sides = load(above, j) + load(tables, row + j + columns * inner)
+                    store(above, j, after)
+                    after = centre * after + near * sides if inner else after
+                if j:
+                    sides = _from_left(before, here) + _from_right(here, after)
+                    store(tables, row + j - WIDTH, centre * here + near * sides)
+                before, here = here, after
 
 
 @inlined
@@ -100,11 +102,12 @@ def fill_blobs(
         mean, square = load(moments, cells + at) * inverse, load(moments, 2 * cells + at) * inverse
         spread = maximum(square - mean * mean, 0.0)
         precision = 1.0 / (spread + _motor_variance(mean, motor, floored))
-        store(blobs, LEAD * cells + at, log(mass * sqrt(precision * (0.5 / math.pi))))
+        store(blobs, LEAD * cells + at, mass * sqrt(precision * (0.5 / math.pi)))
         store(blobs, MEAN * cells + at, mean)
         store(blobs, PRECISION * cells + at, precision)
         store(moments, at, inverse)
         store(moments, 2 * cells + at, square)
+    take_logs(blobs, LEAD * cells, (LEAD + 1) * cells)
     return moments
 
 
@@ -142,6 +145,31 @@ def fill_blobs_pullback(
         add_to(d_weight, at, load(moments, at) + (d_first + d_second) * value)
         add_to(d_estimate, at, load(weight, at) * (d_first + 2.0 * d_second))
     return float(2 * motor * total(d_motor))
+
+
+@kernel
+def adjoints_from_tallies(blobs: Floats, d_blobs: Floats) -> float:
+    """Finish the blobs' adjoints in place. Returns that of the centre, which moves every mean.
+
+    Trials only add up their terms' adjoints times 1, r and r², for a response r, and their gates'
+    adjoints times 1 and r. That spares each of them from reading the blobs again.
+    """
+    tables, fields, cells = d_blobs.shape
+    d_centre = broadcast(0.0)
+    for table in range(tables):
+        for at in range(table * fields * cells, (table * fields + 1) * cells, WIDTH):
+            mean, first = load(blobs, at + MEAN * cells), load(d_blobs, at + MEAN * cells)
+            pull = first - mean * load(d_blobs, at)
+            squares = load(d_blobs, at + PRECISION * cells) - mean * (first + pull)
+            d_mean = pull * load(blobs, at + PRECISION * cells)
+            if fields == GATED_ROWS:
+                d_gate = load(d_blobs, at + GATE * cells)
+                d_mean -= d_gate * load(blobs, at + GATE_SLOPE * cells)
+                add_to(d_blobs, at + GATE_SLOPE * cells, 0.0 - d_gate * mean)
+            store(d_blobs, at + MEAN * cells, d_mean)
+            store(d_blobs, at + PRECISION * cells, -0.5 * squares)
+            d_centre += d_mean
+    return float(total(d_centre))
 
 
 @inlined

@@ -5,28 +5,32 @@ other only sets how often it is used. Summing that out once for each stimulus le
 a line of blobs in place of a ridge through the table.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hbci.kernels.blobs import SOFT_ROWS, blur_tables, fill_blobs, fill_blobs_pullback
+from hbci.kernels.blobs import LEAD, SOFT_ROWS, blur_tables, fill_blobs, fill_blobs_pullback
 from hbci.kernels.compilation import kernel
+from hbci.kernels.envelopes import Lines, lines_of
 from hbci.kernels.lanes import (
+    NEVER,
     WIDTH,
     Floats,
     Integers,
     add_to,
+    broadcast,
+    copied,
     empty,
-    exp,
     load,
-    padded,
     store,
+    total,
     zeros,
-    zeros_like,
 )
 from hbci.kernels.layout import VISION, Settings
-from hbci.kernels.matrices import product, transposed
-from hbci.kernels.responses import Lines, Weighted
+from hbci.kernels.ledger import Ledger, located
+from hbci.kernels.matrices import transposed
+from hbci.kernels.measurements import Axis, published_step
 
 _LEAST_MASS = 1e-290
 
@@ -34,8 +38,7 @@ _LEAST_MASS = 1e-290
 class Collapsed(NamedTuple):
     lines: Lines
     # Kept for the pullback.
-    weights: Floats  # (line, node of the other sense)
-    blurred: Floats
+    blurred: Floats  # the other sense's weights
     chance: Floats  # of separate causes, (other node, own node)
     mass: Floats
     estimate: Floats
@@ -43,57 +46,105 @@ class Collapsed(NamedTuple):
 
 
 @kernel
+def _response_ranges(estimates: Floats, motor: float, least: float, settings: Settings) -> Floats:
+    """For each vector of nodes, the responses that give it or a neighbour a term over `least`."""
+    ranges = np.empty((len(estimates) // WIDTH, 2))
+    sds = math.sqrt(2 * max(-math.log(motor) - least, 0.0))
+    for n in range(len(ranges)):
+        low, high, step = math.inf, -math.inf, 0.0
+        for i in range(max(n * WIDTH - 1, 0), min((n + 1) * WIDTH + 1, len(estimates))):
+            low, high = min(low, estimates[i]), max(high, estimates[i])
+            step = max(step, abs(estimates[min(i + 1, len(estimates) - 1)] - estimates[i]))
+            step = max(step, abs(estimates[i] - estimates[max(i - 1, 0)]))
+        sd = max(motor, published_step(math.inf) * settings.fixed_grid)
+        reach = sds * math.sqrt(sd * sd + 1.5 * settings.blur * step * step)
+        ranges[n, 0], ranges[n, 1] = low - reach, high + reach
+    return ranges
+
+
+@kernel
+def _extents(
+    ranges: Floats, own: Axis, lines: int, trials: Integers, ledger: Ledger, centre: float
+) -> tuple[Integers, Integers, Integers, int]:
+    """The offset, first and stop of lines that hold only what their trials reach; their size."""
+    first, stop = np.full(lines, len(ranges) * WIDTH), np.zeros(lines, np.int64)
+    _, _, own_first, own_stop = own.weights
+    for trial in range(len(trials)):
+        response = located(ledger, trials, trial, centre)
+        stimulus, n = trials[trial, own.modality], trials[trial, 1 - own.modality]
+        low, high = first[n], stop[n]
+        for i in range(own_first[stimulus], own_stop[stimulus], WIDTH):
+            vector = np.uint64(i // WIDTH)
+            if (ranges[vector, 0] <= response) & (response <= ranges[vector, 1]):
+                low, high = min(low, i), max(high, i + WIDTH)
+        first[n], stop[n] = low, high
+    offset, size = np.empty(lines, np.int64), 0
+    for n in range(lines):
+        offset[n] = size - first[n]
+        size += max(stop[n] - first[n], 0)
+    return offset, first, stop, size
+
+
+@kernel
 def collapse(
     separate: Floats,
-    own: Floats,
-    other: Weighted,
+    estimates: Floats,
+    own: Axis,
+    other: Axis,
     trials: Integers,
+    ledger: Ledger,
+    centre: float,
     motor: float,
+    least: float,
     settings: Settings,
 ) -> Collapsed:
-    """One line for each stimulus of the `other` sense in `trials`; `own` are the estimates."""
-    log_weight, offset, first, stop = other.weights
-    line, count = np.full(len(first), -1), 0
-    for stimulus in trials[:, other.modality]:
-        if line[stimulus] < 0:
-            line[stimulus], count = count, count + 1
-    length, nodes = len(own), len(separate) // len(own)
-    cells = padded(count) * length
-    weights = zeros(padded(count) * nodes).reshape(1, padded(count) * nodes)
-    for n in range(len(line)):
-        for i in range(first[n], stop[n] if line[n] >= 0 else 0, WIDTH):
-            store(weights, line[n] * nodes + i, exp(load(log_weight, offset[n] + i)))
-    blurred = weights.copy()
-    blur_tables(blurred, blurred.size, settings.blur)
-
-    if count == 0:
-        chance = np.empty((nodes, 0))
-    elif other.modality == VISION:
+    """One line for each stimulus of the `other` sense in `trials`; `estimates` are `own`'s."""
+    _, shift, top, bottom = other.weights
+    ranges = _response_ranges(estimates, motor, least, settings)
+    count = len(top) if len(trials) else 0
+    offset, first, stop, cells = _extents(ranges, own, count, trials, ledger, centre)
+    length, nodes = len(estimates), len(separate) // len(estimates)
+    blurred = copied(other.weight[: len(other.weight) * (cells > 0)])
+    blur_tables(blurred.reshape(1, -1), len(blurred), settings.blur)
+    if other.modality == VISION or cells == 0:
         chance = separate.reshape(nodes, length)
     else:
         chance = transposed(separate.reshape(length, nodes))
-    mass, estimate = product(blurred, False, chance).ravel(), empty(cells)
-    for at in range(0, cells, WIDTH):
-        store(mass, at, load(mass, at) + _LEAST_MASS)
-        store(estimate, at, load(own, at % length))
+
+    mass, estimate = empty(cells), empty(cells)
+    for n in range(len(offset)):
+        for j in range(first[n], stop[n], WIDTH):
+            a = b = c = d = broadcast(0.0)
+            for i in range(top[n], bottom[n], 4):
+                at, k = i * length + j, shift[n] + i
+                a += blurred[np.uint64(k)] * load(chance, at)
+                b += blurred[np.uint64(k + 1)] * load(chance, at + length)
+                c += blurred[np.uint64(k + 2)] * load(chance, at + 2 * length)
+                d += blurred[np.uint64(k + 3)] * load(chance, at + 3 * length)
+            store(mass, offset[n] + j, (a + b) + (c + d) + _LEAST_MASS)
+            store(estimate, offset[n] + j, load(estimates, j))
     blobs = empty(SOFT_ROWS * cells).reshape(1, SOFT_ROWS, cells)
     floored = settings.fixed_grid != 0
     moments = fill_blobs(blobs[0], mass, estimate, cells, settings.blur, motor, floored)
-    lines = Lines(blobs, zeros_like(blobs), line * length)
-    return Collapsed(lines, weights, blurred, chance, mass, estimate, moments)
+    for n in range(len(offset) if settings.blur else 0):
+        # Blurring mixed each line's ends with the next line's. No trial needs them.
+        if first[n] < stop[n]:
+            blobs[0, LEAD, offset[n] + first[n]] = blobs[0, LEAD, offset[n] + stop[n] - 1] = NEVER
+    lines = lines_of(blobs, offset, first, stop, len(ledger.cotangent) > 0)
+    return Collapsed(lines, blurred, chance, mass, estimate, moments)
 
 
 @kernel
 def collapse_pullback(
     collapsed: Collapsed,
-    other: Weighted,
+    other: Axis,
     motor: float,
     settings: Settings,
     d_separate: Floats,
-    d_own: Floats,
+    d_estimates: Floats,
 ) -> float:
     """Also adds to the adjoint of `other`'s weights. Returns that of the motor SD."""
-    lines, weights, blurred, chance, mass, estimate, moments = collapsed
+    lines, blurred, chance, mass, estimate, moments = collapsed
     (nodes, length), cells = chance.shape, len(mass)
     if cells == 0:
         return 0.0
@@ -102,19 +153,29 @@ def collapse_pullback(
         lines.blobs[0], moments, lines.d_blobs[0], mass, estimate, cells, settings.blur, motor,
         settings.fixed_grid != 0, d_mass, d_estimate,
     )  # fmt: skip
-    for at in range(0, cells, WIDTH):
-        add_to(d_own, at % length, load(d_estimate, at))
 
-    d_lines = d_mass.reshape(cells // length, length)
-    d_chance = product(blurred, True, d_lines)
-    d_chance = d_chance if other.modality == VISION else transposed(d_chance)
-    for at in range(0, len(d_separate), WIDTH):
-        add_to(d_separate, at, load(d_chance, at))
-    d_weights = product(d_lines, False, transposed(chance)).reshape(weights.shape)
-    blur_tables(d_weights, d_weights.size, settings.blur)
-    _, offset, first, stop = other.weights
-    for n in range(len(first)):
-        for i in range(first[n], stop[n] if lines.start[n] >= 0 else 0, WIDTH):
-            at = lines.start[n] // length * nodes + i
-            add_to(other.d_log_weight, offset[n] + i, load(d_weights, at) * load(weights, at))
+    (_, shift, top, bottom), (offset, first, stop) = other.weights, lines[3:]
+    d_chance = d_separate if other.modality == VISION else zeros(chance.size)
+    d_blurred = zeros(len(blurred))
+    for n in range(len(offset)):
+        start, left, right = offset[n], first[n], stop[n]
+        for j in range(left, right, WIDTH):
+            add_to(d_estimates, j, load(d_estimate, start + j))
+        for i in range(top[n], bottom[n] if left < right else 0, 2):
+            k, upper, lower = shift[n] + i, broadcast(0.0), broadcast(0.0)
+            one, two = blurred[np.uint64(k)], blurred[np.uint64(k + 1)]
+            for j in range(left, right, WIDTH):
+                d_line, at = load(d_mass, start + j), i * length + j
+                upper += d_line * load(chance, at)
+                lower += d_line * load(chance, at + length)
+                add_to(d_chance, at, one * d_line)
+                add_to(d_chance, at + length, two * d_line)
+            d_blurred[np.uint64(k)], d_blurred[np.uint64(k + 1)] = total(upper), total(lower)
+    if other.modality != VISION:
+        d_chance = transposed(d_chance.reshape(nodes, length)).ravel()
+        for at in range(0, len(d_separate), WIDTH):
+            add_to(d_separate, at, load(d_chance, at))
+    blur_tables(d_blurred.reshape(1, -1), len(blurred), settings.blur)
+    for at in range(0, len(blurred), WIDTH):
+        add_to(other.d_log_weight, at, load(d_blurred, at) * load(other.weight, at))
     return d_motor

@@ -33,6 +33,10 @@ _CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("hbci"))
 # has seen one large block freed. That would slow the larger grids fourfold.
 np.empty(32_000_000, np.uint8)
 
+# numba would compile each kernel again for a literal True or False.
+TRUE: Any = np.bool_(True)
+FALSE: Any = np.bool_(False)
+
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import Floats, Integers, empty
 from hbci.kernels.layout import BETA, GAIN, LAPSE, LEVEL, P_SAME, ROW, SAME, SIDE, STIMULI, TRIALS
-from hbci.kernels.responses import Ledger, chosen_option, settle
+from hbci.kernels.ledger import Ledger, chosen_option, settle
+from hbci.kernels.normal import between, height, tail
 from hbci.kernels.senses import Tables, noise_factors, shift, shift_pullback
 
 
@@ -42,16 +43,6 @@ def criterion_margin_pullback(
     return d_kappa
 
 
-@inlined
-def _tail(z: float) -> float:
-    return 0.5 * math.erfc(z / math.sqrt(2))
-
-
-@inlined
-def _density(z: float) -> float:
-    return math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
-
-
 @kernel
 def score_thresholds(
     group: Integers,
@@ -81,14 +72,13 @@ def score_thresholds(
             mean, variance = mean + means[m], variance + sds[m] ** 2
         sd, row = math.sqrt(variance), trials[trial, ROW]
         low, high = ((-kappa if unity else 0.0) - mean) / sd, (kappa - mean) / sd if unity else 1e9
-        inside = _tail(low) - _tail(high) if low + high > 0 else _tail(-high) - _tail(-low)
         yes = chosen_option(ledger, trials, trial, not unity) == 1
-        chance = inside if yes else _tail(-low) + _tail(high)
+        chance = between(low, high) if yes else tail(-low) + tail(high)
         share = settle(ledger, row, scalars[LAPSE], chance, 0.0, 0.0) * (1 if yes else -1) / sd
         d_scalars[LAPSE] += ledger.d_lapse[row]
-        d_scalars[P_SAME] += share * (_density(high) + _density(low)) * unity
-        d_mean = share * (_density(low) - _density(high))
-        d_sd = share * (low * _density(low) - high * _density(high))
+        d_scalars[P_SAME] += share * (height(high) + height(low)) * unity
+        d_mean = share * (height(low) - height(high))
+        d_sd = share * (low * height(low) - high * height(high))
         for m in senses:
             d_log_sd, gain = d_sd * sds[m] ** 2 / sd, scalars[GAIN + m]
             d_tables.noise[m][at[m]] += d_log_sd / tables.noise[m][at[m]]

@@ -22,8 +22,8 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.responses import Ledger
-from hbci.kernels.senses import Tables, is_refined, noise_factors
+from hbci.kernels.ledger import Ledger
+from hbci.kernels.senses import Tables, noise_factors, only_judges, refinement
 from hbci.kernels.sources import (
     Sources,
     graded_sources,
@@ -94,14 +94,14 @@ def _settings(o: Floats, coarsening: float) -> Settings:
     alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
     return Settings(
         o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12],
-        o[13], o[14],
+        o[13], o[14], o[15],
     )  # fmt: skip
 
 
 @inlined
-def _can_coarsen(group: Integers, settings: Settings) -> bool:
+def _can_coarsen(group: Integers, scalars: Floats, settings: Settings) -> bool:
     """Whether a grid that is too large can spread out, without blobs wider than the noise."""
-    step = settings.visual_step / (settings.judgement_refinement if is_refined(group) else 1.0)
+    step = settings.visual_step / refinement(group, scalars, settings)[0]
     if not (present(group, VISION) and present(group, SOUND)):
         step = settings.unisensory_step
     return bool(not settings.fixed_grid and _COARSENING * step < 1.2)
@@ -110,8 +110,25 @@ def _can_coarsen(group: Integers, settings: Settings) -> bool:
 @inlined
 def _has_closed_form(group: Integers, settings: Settings) -> bool:
     if present(group, VISION) and present(group, SOUND):
-        return bool(settings.criterion and is_refined(group))
+        return bool(settings.criterion and only_judges(group))
     return bool(group[SIDE] >= 0)
+
+
+@kernel
+def _set_apart(groups: Integers, scalars: Floats, settings: Settings) -> Integers:
+    """Give judgements their own group where they need a finer grid than location reports."""
+    parts, count = np.empty((2 * len(groups), groups.shape[1]), np.int64), 0
+    for n in range(len(groups)):
+        located, judged = parts[count], parts[count + 1]
+        for column in range(groups.shape[1]):
+            located[column] = judged[column] = groups[n, column]
+        start = judged[TRIALS + VISION] = judged[TRIALS + SOUND] = located[TRIALS + SAME]
+        finer = refinement(judged, scalars[located[UNIT]], settings)[0] > 1
+        if finer and located[TRIALS] < start < located[TRIALS + SAME + 1]:
+            located[TRIALS + SAME + 1] = start
+            count += 1
+        count += 1
+    return parts[:count]
 
 
 @entry_point
@@ -143,6 +160,7 @@ def log_likelihood(
     d_visual, d_auditory = np.zeros(visual_noise.shape), np.zeros(auditory_noise.shape)
     renormalise, geometry = not settings.published or settings.flexible != 0, np.empty((0, 0))
     measured = -1  # the unit whose prior `geometry` describes
+    groups = _set_apart(groups, scalars, settings)
     for index in range(len(groups)):
         group = groups[index]
         u = group[UNIT]
@@ -172,7 +190,7 @@ def log_likelihood(
                 needed, d_log_mass = score_bisensory(*job)
             else:
                 needed, d_log_mass = score_unisensory(*job)
-            if math.isnan(needed) and _can_coarsen(group, grids):
+            if math.isnan(needed) and _can_coarsen(group, tables.scalars, grids):
                 grids = _settings(options, _COARSENING * grids.visual_step / settings.visual_step)
             elif needed > depth:
                 depth *= 1.5 if needed < 1.5 * depth else 2.25

@@ -13,6 +13,7 @@ from hbci.kernels.lanes import (
     NEVER,
     WIDTH,
     Floats,
+    Integers,
     add_to,
     broadcast,
     empty,
@@ -20,13 +21,14 @@ from hbci.kernels.lanes import (
     lanes_above,
     largest,
     load,
-    log,
     maximum,
     store,
+    take_logs,
     total,
+    where_above,
     zeros,
 )
-from hbci.kernels.matrices import product, transposed
+from hbci.kernels.matrices import block_peaks, product, transposed
 from hbci.kernels.posterior import FLUSH, Likelihoods, Posterior, log_term
 
 # A sum below this may be missing terms that were flushed to zero.
@@ -40,6 +42,8 @@ class Fusion(NamedTuple):
     weighted: Floats  # (moment, visual node, source)
     sums: Floats  # (moment, pair)
     rescued: Floats  # 1 for the pairs that were summed in logs; empty if there are none
+    floor: float  # of the log odds
+    bands: tuple[Integers, Integers, Integers]
 
 
 @kernel
@@ -62,49 +66,90 @@ def _joint_terms(visual: Likelihoods, sound: Likelihoods, i: int, j: int, terms:
 
 
 @kernel
+def _bands(
+    seen: Floats, heard: Floats, column_shift: Floats, negligible: float
+) -> tuple[Integers, Integers, Integers]:
+    """The blocks that can add more than exp(`negligible`) to the odds, as bands for `product`.
+
+    They are of sources for each pair, then of auditory and of visual nodes for each source.
+    """
+    seen, heard = block_peaks(seen), block_peaks(heard)
+    rows, columns, count = len(seen), len(heard), seen.shape[1]
+    bands = _no_bands(rows, columns), _no_bands(rows, count), _no_bands(columns, count)
+    for j in range(columns):
+        least = math.exp(min(negligible - largest(load(column_shift, j * WIDTH)), 9.0)) / WIDTH
+        for i in range(rows):
+            first, stop = 0, count
+            while first < stop and seen[i, first] * heard[j, first] <= least:
+                first += 1
+            while first < stop and seen[i, stop - 1] * heard[j, stop - 1] <= least:
+                stop -= 1
+            bands[0][i, j, 0], bands[0][i, j, 1] = first, stop
+            for k in range(np.uint64(first), np.uint64(stop)):
+                bands[1][i, k, 0], bands[1][i, k, 1] = min(bands[1][i, k, 0], j), j + 1
+                bands[2][j, k, 0], bands[2][j, k, 1] = min(bands[2][j, k, 0], i), i + 1
+    return bands
+
+
+@kernel
+def _no_bands(rows: int, columns: int) -> Integers:
+    bands = np.empty((rows, columns, 2), np.int64)
+    for i in range(rows):
+        for j in range(columns):
+            bands[i, j, 0], bands[i, j, 1] = 2**31, 0
+    return bands
+
+
+@kernel
 def fusion(
     visual: Posterior,
     auditory: Posterior,
     sound: Likelihoods,
     moments: Floats,
     prior_log_odds: float,
-    negligible: float,
+    floor: float,
 ) -> Fusion:
     """Posterior log odds of a common cause, and the fused mean.
 
     `sound` is the auditory likelihood without the prior, which `visual` already carries. Matrix
     products do nearly all pairs. They underflow where the two measurements, or they and the
     prior, are far apart; such pairs are summed in logs unless their log odds are surely below
-    `negligible`.
+    `floor`, to which all log odds are raised.
     """
     table, heard = visual.likelihoods.scaled, sound.scaled
     rows, count = table.shape
     columns, last = len(heard), len(moments) - 1
-    weighted = empty(len(moments) * rows * count).reshape(-1, count)
+    weighted = empty(len(moments) * rows * count).reshape(len(moments), -1)
     for k in range(len(moments)):
         for i in range(rows):
             for n in range(0, count, WIDTH):
                 term = load(table, i * count + n) * load(moments, k * count + n)
                 store(weighted, (k * rows + i) * count + n, term)
     pairs = rows * columns
-    sums = product(weighted, False, transposed(heard)).reshape(len(moments), pairs)
-
     column_shift = np.empty(columns)
     for j in range(columns):
         column_shift[j] = sound.log_scale[j] - auditory.log_evidence[j] + prior_log_odds
+    bands, turned = _bands(table, heard, column_shift, floor - 2), transposed(heard)
+    sums = empty(len(moments) * pairs).reshape(len(moments), pairs)
+    for k in range(len(moments)):
+        product(weighted[k], False, turned, bands[0], sums[k], False)
+
     log_odds, mean, rescued, terms = empty(pairs), empty(pairs), np.empty(0), np.empty(count)
+    for at in range(0, pairs, WIDTH):
+        store(log_odds, at, maximum(load(sums, at), _TRUSTED))
+    take_logs(log_odds, 0, pairs)
     for i in range(rows):
         row_shift = visual.likelihoods.log_scale[i] - visual.log_evidence[i]
         for j in range(0, columns, WIDTH):
             at = i * columns + j
-            evidence = maximum(load(sums, at), _TRUSTED)
-            store(log_odds, at, log(evidence) + row_shift + load(column_shift, j))
+            odds = load(log_odds, at) + row_shift + load(column_shift, j)
+            store(log_odds, at, maximum(odds, floor))
             mass = maximum(load(sums, (last - 1) * pairs + at), 0.5 * _TRUSTED)
             store(mean, at, load(sums, last * pairs + at) / mass)
-            if not lanes_above(_TRUSTED, load(sums, at)):
+            if not lanes_above(_TRUSTED, load(sums, at)) & lanes_above(odds, floor):
                 continue
             for pair in range(at, at + WIDTH):
-                if sums[0, pair] >= _TRUSTED or log_odds[pair] < negligible:
+                if sums[0, pair] >= _TRUSTED or log_odds[pair] <= floor:
                     continue
                 if len(rescued) == 0:
                     rescued = np.zeros(pairs)
@@ -116,9 +161,10 @@ def fusion(
                         partial += load(terms, n) * load(moments, k * count + n)
                     sums[k, pair] = total(partial)
                 apart = visual.log_evidence[i] + auditory.log_evidence[pair - i * columns]
-                log_odds[pair] = peak + math.log(sums[0, pair]) - apart + prior_log_odds
+                exact = peak + math.log(sums[0, pair]) - apart + prior_log_odds
+                log_odds[pair] = max(exact, floor)
                 mean[pair] = sums[last, pair] / sums[last - 1, pair]
-    return Fusion(log_odds, mean, weighted, sums, rescued)
+    return Fusion(log_odds, mean, weighted, sums, rescued, floor, bands)
 
 
 @kernel
@@ -135,14 +181,19 @@ def fusion_pullback(
     table, heard, sums, mean = visual.scaled, sound.scaled, fused.sums, fused.mean
     rows, count = table.shape
     columns, last, pairs = len(heard), len(moments) - 1, len(mean)
-    d_sums = zeros(len(moments) * pairs).reshape(-1, pairs)
+    d_sums, log_odds = empty(len(moments) * pairs).reshape(-1, pairs), fused.log_odds
     for at in range(0, pairs, WIDTH):
-        store(d_sums, at, load(d_log_odds, at) / maximum(load(sums, at), _TRUSTED))
-        d_moment = load(d_mean, at) / maximum(load(sums, (last - 1) * pairs + at), 0.5 * _TRUSTED)
+        counts = where_above(load(log_odds, at), fused.floor, 1.0, 0.0)
+        d_evidence = counts * load(d_log_odds, at) / maximum(load(sums, at), _TRUSTED)
+        mass = maximum(load(sums, (last - 1) * pairs + at), 0.5 * _TRUSTED)
+        d_moment = counts * load(d_mean, at) / mass
         store(d_sums, last * pairs + at, d_moment)
-        add_to(d_sums, (last - 1) * pairs + at, 0.0 - d_moment * load(mean, at))
+        store(d_sums, at, 0.0)
+        store(d_sums, (last - 1) * pairs + at, 0.0 - d_moment * load(mean, at))
+        add_to(d_sums, at, d_evidence)
 
-    d_sound_terms, terms, rescued = np.zeros((columns, count)), np.empty(count), fused.rescued
+    d_sound_terms = zeros(columns * count).reshape(columns, count)
+    terms, rescued = np.empty(count), fused.rescued
     for pair in range(len(rescued)):
         if rescued[pair] and (d_log_odds[pair] != 0 or d_mean[pair] != 0):
             i, j = divmod(pair, columns)
@@ -154,12 +205,12 @@ def fusion_pullback(
                     add_to(d_sound_terms, j * count + n, d_term)
                 d_sums[k, pair] = 0.0
 
-    weighted = fused.weighted
-    d_weighted, d_heard = product(d_sums, False, heard), product(d_sums, True, weighted)
+    weighted, d_weighted, d_heard = fused.weighted, empty(rows * count), empty(columns * count)
     for k in range(len(moments)):
+        product(d_sums[k], False, heard, fused.bands[1], d_weighted, False)
         for n in range(0, rows * count, WIDTH):
-            at = k * rows * count + n
-            add_to(d_visual_terms, n, load(d_weighted, at) * load(weighted, at))
+            add_to(d_visual_terms, n, load(d_weighted, n) * load(weighted, k * rows * count + n))
+        product(d_sums[k], True, weighted[k].reshape(rows, count), fused.bands[2], d_heard, k > 0)
     for n in range(0, columns * count, WIDTH):
         add_to(d_sound_terms, n, load(d_heard, n) * load(heard, n))
     return d_sound_terms

@@ -1,16 +1,30 @@
 """The trials of one group, scored on the grids that they share, forwards and then backwards."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from hbci.kernels.blobs import SOFT_ROWS, fill_blobs, fill_blobs_pullback
+from hbci.kernels.blobs import SOFT_ROWS, adjoints_from_tallies, fill_blobs, fill_blobs_pullback
+from hbci.kernels.choices import choice_reports
 from hbci.kernels.collapse import collapse, collapse_pullback
-from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.compilation import FALSE, TRUE, inlined, kernel
 from hbci.kernels.criterion import criterion_margin, criterion_margin_pullback
+from hbci.kernels.envelopes import lines_of, sheets_of
 from hbci.kernels.fusion import fusion, fusion_pullback
-from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers, zeros, zeros_like
+from hbci.kernels.lanes import (
+    LOG_LIMIT,
+    NEVER,
+    WIDTH,
+    Floats,
+    Integers,
+    add_to,
+    broadcast,
+    empty,
+    load,
+    total,
+    zeros,
+    zeros_like,
+)
 from hbci.kernels.layout import (
     CENTRE,
     LAPSE,
@@ -26,33 +40,24 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.measurements import certain_weights
+from hbci.kernels.ledger import Ledger
+from hbci.kernels.locations import Cutoffs, location_reports
+from hbci.kernels.measurements import axis_of
 from hbci.kernels.posterior import likelihoods, likelihoods_pullback, posterior_pullback
-from hbci.kernels.responses import (
-    Cutoffs,
-    Ledger,
-    Lines,
-    Weighted,
-    blob_envelopes,
-    centre_pullback,
-    choice_reports,
-    location_reports,
-)
-from hbci.kernels.senses import Sense, Tables, reported_sources, sense, sense_pullback
+from hbci.kernels.senses import Tables, reported_sources, sense, sense_pullback
 from hbci.kernels.sides import sides, sides_pullback
 from hbci.kernels.sources import (
     Sources,
 )
 from hbci.kernels.strategies import SEPARATE, branches, reports, reports_pullback
+from hbci.kernels.tiles import retiled
 
 # A trial is resolved if its log-likelihood is this far above the terms that were left out.
-_HEADROOM = 10.0
+_HEADROOM = 8.0
+_ODDS_MARGIN = 7.0  # how much further than terms the log odds of a common cause are followed
 _DEEPEST_UNISENSORY = 1e5
-# About 0.9 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
-MOST_PAIRS = 2_000_000
-# numba would compile each kernel again for a literal True or False.
-_TRUE: Any = np.bool_(True)
-_FALSE: Any = np.bool_(False)
+# About 1 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
+MOST_PAIRS = 1_400_000
 
 
 @inlined
@@ -70,7 +75,7 @@ def _reach(depth: float) -> float:
 def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> Cutoffs:
     """`cell` is a node's area in SDs: the smaller it is, the more terms lie under a cutoff."""
     uniform = -math.log(2 * settings.edge)
-    usual = uniform + 5.5 - settings.depth + math.log(cell)
+    usual = uniform - settings.faintness + math.log(cell)
     least = uniform - depth + math.log(cell) if depth < deepest else 0.1 * NEVER
     return Cutoffs(usual, uniform - 1, least)
 
@@ -82,11 +87,6 @@ def _depth_needed(group: Integers, trials: Integers, ledger: Ledger, edge: float
         uniform = 0.0 if trial >= group[TRIALS + SAME] else -math.log(2 * edge)
         least = min(least, ledger.log_likelihood[trials[trial, ROW]] - uniform)
     return _HEADROOM - least
-
-
-@kernel
-def _weighted(sensed: Sense) -> Weighted:
-    return Weighted(sensed.weights, zeros_like(sensed.weights.log_weight), sensed.modality)
 
 
 @kernel
@@ -104,7 +104,7 @@ def score_unisensory(
 ) -> tuple[float, Floats]:
     """Score one group. Returns the depth it needs and, if it had that, `log_mass`'s adjoint."""
     modality = VISION if present(group, VISION) else SOUND
-    bisensory = floored = _FALSE
+    bisensory = floored = FALSE
     sensed = sense(
         modality, bisensory, group, points[modality], tables, sources, log_mass, _reach(depth),
         settings,
@@ -113,29 +113,25 @@ def score_unisensory(
         return math.nan, np.empty(0)
     estimate, motor, blur = sensed.posterior.mean, tables.scalars[MOTOR], settings.blur
     count = len(estimate)
-    blobs, d_blobs = np.empty((1, SOFT_ROWS, count)), np.zeros((1, SOFT_ROWS, count))
-    always = np.ones(count)
+    blobs = empty(SOFT_ROWS * count).reshape(1, SOFT_ROWS, count)
+    always, pulled_back = np.ones(count), len(ledger.cotangent) > 0
     moments = fill_blobs(blobs[0], always, estimate, count, blur, motor, floored)
-    certain = certain_weights()
-    absent = Weighted(certain, np.zeros(len(certain.log_weight)), 1 - modality)
-    axis = _weighted(sensed)
-    cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.1 * settings.unisensory_step, settings)
-    no_lines = Lines(
-        np.empty((1, SOFT_ROWS, 0)), np.empty((1, SOFT_ROWS, 0)), np.zeros(1, np.int64)
-    )
+    axis, zero = axis_of(sensed.weights, modality, FALSE, pulled_back), np.zeros(1, np.int64)
+    line = lines_of(blobs, zero, zero, np.full(1, count), pulled_back)
+    cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.01 * settings.unisensory_step, settings)
     location_reports(
-        blobs, blob_envelopes(blobs, count), np.zeros(1, np.int64), no_lines, axis, absent, axis,
+        sheets_of(blobs[:0], count, FALSE), zero[:0], line, axis, axis, axis,
         trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger,
-        tables.scalars[LAPSE], tables.scalars[CENTRE], cutoffs, d_blobs,
+        tables.scalars[LAPSE], tables.scalars[CENTRE], cutoffs,
     )  # fmt: skip
     needed = min(_depth_needed(group, trials, ledger, settings.edge), _DEEPEST_UNISENSORY)
     if needed > depth or len(ledger.cotangent) == 0:
         return needed, np.empty(0)
 
-    d_tables.scalars[CENTRE] += centre_pullback(d_blobs)
+    d_tables.scalars[CENTRE] += adjoints_from_tallies(blobs, line.d_blobs)
     d_estimate, d_perceived, d_sd = np.zeros(count), np.zeros(count), np.zeros(len(log_mass))
     d_tables.scalars[MOTOR] += fill_blobs_pullback(
-        blobs[0], moments, d_blobs[0], always, estimate, count, blur, motor, floored,
+        blobs[0], moments, line.d_blobs[0], always, estimate, count, blur, motor, floored,
         np.zeros(count), d_estimate,
     )  # fmt: skip
     d_terms = posterior_pullback(sensed.posterior, sources.moments, np.zeros(count), d_estimate)
@@ -164,7 +160,7 @@ def score_bisensory(
     lapse, motor, p_same = tables.scalars[LAPSE], tables.scalars[MOTOR], tables.scalars[P_SAME]
     reach, count, moments = _reach(depth), len(log_mass), reported_sources(group, sources).moments
     senses = [
-        sense(m, _TRUE, group, points[m], tables, sources, log_mass, reach, settings)
+        sense(m, TRUE, group, points[m], tables, sources, log_mass, reach, settings)
         for m in range(2)
     ]
     visual, auditory = senses[VISION].posterior, senses[SOUND].posterior
@@ -177,26 +173,31 @@ def score_bisensory(
     belief = 1.0 if fixed else p_same  # A criterion may fuse any pair of measurements.
     certain = belief <= 0 or belief >= 1
     prior_log_odds = math.copysign(NEVER, belief - 0.5) if certain else -math.log(1 / belief - 1)
-    fused = fusion(visual, auditory, sound, moments, prior_log_odds, -depth - 40)
+    fused = fusion(visual, auditory, sound, moments, prior_log_odds, -depth - _ODDS_MARGIN)
     locates = group[TRIALS + SAME] > group[TRIALS]
     measured = visual.likelihoods.measurement, perceived
     margin = criterion_margin(measured, p_same, settings.edge) if fixed else fused.log_odds
     made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings)
 
-    down, across = _weighted(senses[VISION]), _weighted(senses[SOUND])
-    d_blobs, d_chances = zeros_like(made.blobs), zeros_like(made.chances)
-    envelopes = blob_envelopes(made.blobs, columns)
+    pulled_back, centre = len(ledger.cotangent) > 0, tables.scalars[CENTRE]
+    down = axis_of(senses[VISION].weights, VISION, TRUE, pulled_back)
+    across = axis_of(senses[SOUND].weights, SOUND, TRUE, pulled_back)
+    sheets = sheets_of(made.blobs, columns, pulled_back)
     cutoffs = _cutoffs(depth, LOG_LIMIT, settings.visual_step * settings.auditory_step, settings)
     axes, alone, collapsed = (down, across), (visual.mean, auditory.mean), []
     for m in range(2):
         own = trials[group[TRIALS + m] : group[TRIALS + m + 1]]
-        matched = own if settings.strategy == MATCHING else own[:0]
-        separate = made.weights[SEPARATE]
-        collapsed.append(collapse(separate, alone[m], axes[1 - m], matched, motor, settings))
-        location_reports(
-            made.blobs, envelopes, branches(settings.strategy, m), collapsed[m].lines, axes[m],
-            down, across, own, ledger, lapse, tables.scalars[CENTRE], cutoffs, d_blobs,
+        summed = collapse(
+            made.weights[SEPARATE], alone[m], axes[m], axes[1 - m],
+            own if settings.strategy == MATCHING else own[:0], ledger, centre, motor,
+            cutoffs.least, settings,
         )  # fmt: skip
+        collapsed.append(summed)
+        location_reports(
+            sheets, branches(settings.strategy, m), summed.lines, axes[m], down, across, own,
+            ledger, lapse, centre, cutoffs,
+        )  # fmt: skip
+    d_chances = zeros(made.chances.size * pulled_back).reshape(2, -1)
     judgements = trials[group[TRIALS + SAME] : group[TRIALS + SAME + 1]]
     sided, judged = group[SIDE] >= 0, sides(made, group[SIDE], columns, settings)
     d_judged = zeros_like(judged.chances) if sided else d_chances
@@ -207,12 +208,15 @@ def score_bisensory(
     if needed > depth or len(ledger.cotangent) == 0:
         return needed, np.empty(0)
 
-    d_separate, d_alone = zeros(rows * columns), (np.zeros(rows), np.zeros(columns))
+    d_separate = zeros(rows * columns * (settings.strategy == MATCHING))
+    d_alone = np.zeros(rows), np.zeros(columns)
     d_estimates = zeros_like(made.estimates)
     sides_pullback(made, judged, d_judged, columns, settings, d_chances, d_estimates)
-    d_tables.scalars[CENTRE] += centre_pullback(d_blobs)
+    d_blobs = retiled(sheets.d_blobs, columns, TRUE)
+    d_tables.scalars[CENTRE] += adjoints_from_tallies(made.blobs, d_blobs)
     for m in range(2):
-        d_tables.scalars[CENTRE] += centre_pullback(collapsed[m].lines.d_blobs)
+        lines = collapsed[m].lines
+        d_tables.scalars[CENTRE] += adjoints_from_tallies(lines.blobs, lines.d_blobs)
         d_tables.scalars[MOTOR] += collapse_pullback(
             collapsed[m], axes[1 - m], motor, settings, d_separate, d_alone[m]
         )
@@ -229,13 +233,13 @@ def score_bisensory(
             measured, p_same, settings.edge, d_log_odds, d_measured
         )
     for i in range(rows):
-        row_total = 0.0
-        for j in range(columns):
-            row_total += d_log_odds[i * columns + j]
-            d_evidence[SOUND][j] -= d_log_odds[i * columns + j]
-        d_evidence[VISION][i] = -row_total
+        d_row = broadcast(0.0)
+        for j in range(0, columns, WIDTH):
+            d_row -= load(d_log_odds, i * columns + j)
+            add_to(d_evidence[SOUND], j, 0.0 - load(d_log_odds, i * columns + j))
+        d_evidence[VISION][i] = total(d_row)
         if not certain:
-            d_tables.scalars[P_SAME] += row_total / (p_same * (1 - p_same))
+            d_tables.scalars[P_SAME] -= total(d_row) / (p_same * (1 - p_same))
     d_terms = (
         posterior_pullback(visual, moments, d_evidence[VISION], d_alone[VISION]),
         posterior_pullback(auditory, moments, d_evidence[SOUND], d_alone[SOUND]),

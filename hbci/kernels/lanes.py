@@ -40,7 +40,7 @@ class _LanesType(types.Type):
     pass
 
 
-_LANES = _LanesType("Lanes")
+LANES = _LanesType("Lanes")
 
 
 @register_model(_LanesType)
@@ -49,17 +49,17 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, vector: Any, order: list[int], second: Any = None) -> Any:
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
-    return builder.shuffle_vector(vector, vector, mask)
+    return builder.shuffle_vector(vector, vector if second is None else second, mask)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+    if kind == LANES:
         return value
     scalar = context.cast(builder, value, kind, types.float64)
     first = builder.insert_element(ir.Constant(_VECTOR, None), scalar, ir.IntType(32)(0))
-    return _shuffle(builder, first, [0] * WIDTH)
+    return shuffle(builder, first, [0] * WIDTH)
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +73,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _define_operator(operation: Any, instruction: str) -> None:
-    type_callable(operation)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+    type_callable(operation)(lambda context: lambda a, b: LANES if LANES in (a, b) else None)
     # "contract" allows fused multiply-adds and nothing else; `exp` relies on exact rounding.
     generate = _lowering(lambda ir_, a, b: getattr(ir_, instruction)(a, b, flags=["contract"]))
     for pair in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
@@ -85,9 +85,16 @@ for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("
     _define_operator(getattr(operator, "i" + _name), _instruction)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def address(context: Any, builder: Any, signature: Any, values: Any, count: int = WIDTH) -> Any:
+    """Of `count` elements, given an array and a flat index as the first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+    vector = ir.VectorType(ir.DoubleType(), count)
+    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
+
+
+def accumulate(builder: Any, pointer: Any, vector: Any) -> None:
+    old = builder.load(pointer, align=8, typ=vector.type)
+    builder.store(builder.fadd(old, vector, flags=["contract"]), pointer, align=8)
 
 
 def _holds_lanes(array: Any) -> bool:
@@ -99,9 +106,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """The eight elements from flat `index` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8, typ=_VECTOR)
+        return builder.load(address(context, builder, signature, values), align=8, typ=_VECTOR)
 
-    return (_LANES(array, types.intp), generate) if _holds_lanes(array) else None
+    return (LANES(array, types.intp), generate) if _holds_lanes(array) else None
 
 
 @intrinsic
@@ -110,7 +117,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = _as_vector(context, builder, values[2], value)
-        builder.store(vector, _address(context, builder, signature, values), align=8)
+        builder.store(vector, address(context, builder, signature, values), align=8)
 
     return (types.void(array, types.intp, value), generate) if _holds_lanes(array) else None
 
@@ -120,16 +127,24 @@ def add_to(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Add to the eight elements from flat `index` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        old = builder.load(address, align=8, typ=_VECTOR)
-        builder.store(builder.fadd(old, values[2], flags=["contract"]), address, align=8)
+        accumulate(builder, address(context, builder, signature, values), values[2])
 
-    return (types.void(array, types.intp, _LANES), generate) if _holds_lanes(array) else None
+    return (types.void(array, types.intp, LANES), generate) if _holds_lanes(array) else None
 
 
 @intrinsic
 def broadcast(_: Any, x: Any) -> Any:
-    return _LANES(x), _lowering(lambda builder, x: x)
+    return LANES(x), _lowering(lambda builder, x: x)
+
+
+def permutation(order: list[int]) -> Any:
+    """A function that picks these lanes from the sixteen of its two arguments."""
+    generate = _lowering(lambda builder, first, second: shuffle(builder, first, order, second))
+    return intrinsic(lambda _, first, second: (LANES(first, second), generate))
+
+
+first_halves = permutation([0, 1, 2, 3, 8, 9, 10, 11])
+last_halves = permutation([4, 5, 6, 7, 12, 13, 14, 15])
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -142,12 +157,12 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _LANES(a, b), _lowering(_larger)
+    return LANES(a, b), _lowering(_larger)
 
 
 @intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    return _LANES(a, b), _lowering(_smaller)
+    return LANES(a, b), _lowering(_smaller)
 
 
 @intrinsic
@@ -157,7 +172,7 @@ def where_above(_: Any, x: Any, limit: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, x: Any, limit: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", x, limit), then, otherwise)
 
-    return _LANES(x, limit, then, otherwise), _lowering(emit)
+    return LANES(x, limit, then, otherwise), _lowering(emit)
 
 
 @intrinsic
@@ -178,14 +193,14 @@ def sqrt(_: Any, x: Any) -> Any:
         name = f"llvm.sqrt.v{WIDTH}f64"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
 
-    return _LANES(x), _lowering(emit)
+    return LANES(x), _lowering(emit)
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         while (half := x.type.count // 2) > 0:
             low, high = list(range(half)), list(range(half, 2 * half))
-            x = combine(builder, _shuffle(builder, x, low), _shuffle(builder, x, high))
+            x = combine(builder, shuffle(builder, x, low), shuffle(builder, x, high))
         return builder.extract_element(x, ir.IntType(32)(0))
 
     return intrinsic(lambda _, x: (types.float64(x), _lowering(emit)))
@@ -213,7 +228,7 @@ def _scale_by_power(_: Any, x: Any, rounded: Any) -> Any:
         exponent = builder.shl(builder.bitcast(rounded, _BITS), _integers(52))
         return builder.bitcast(builder.add(builder.bitcast(x, _BITS), exponent), _VECTOR)
 
-    return _LANES(x, rounded), _lowering(emit)
+    return LANES(x, rounded), _lowering(emit)
 
 
 @intrinsic
@@ -224,27 +239,32 @@ def _binary_exponent(_: Any, x: Any) -> Any:
         biased = builder.lshr(builder.bitcast(x, _BITS), _integers(52))
         return builder.bitcast(builder.add(biased, _integers(_ROUNDER_BITS - 1023)), _VECTOR)
 
-    return _LANES(x), _lowering(emit)
+    return LANES(x), _lowering(emit)
 
 
 _LN2 = math.log(2)
 _EXP = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp, 8, [-_LN2 / 2, _LN2 / 2])
+    np.polynomial.Chebyshev.interpolate(np.exp, 7, [-_LN2 / 2, _LN2 / 2])
     .convert(kind=np.polynomial.Polynomial)
     .coef
 )
 
 
 @inlined
-def exp(x: Lanes) -> Lanes:
-    """exp(x) to 1e-11, for x up to 700. Zero below -700, to keep clear of slow subnormals."""
+def bounded_exp(x: Lanes) -> Lanes:
+    """exp(x) to 1e-10, for x within ±700."""
     rounded = x * (1 / _LN2) + _ROUNDER
     f = x - (rounded - _ROUNDER) * _LN2
-    f2 = f * f
-    c = _EXP
-    even = (((c[8] * f2 + c[6]) * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
+    f2, c = f * f, _EXP
+    even = ((c[6] * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
     odd = ((c[7] * f2 + c[5]) * f2 + c[3]) * f2 + c[1]
-    return where_above(x, -700.0, _scale_by_power(even + odd * f, rounded), 0.0)
+    return _scale_by_power(even + odd * f, rounded)
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """For x up to 700. Zero below -700, to keep clear of slow subnormals."""
+    return where_above(x, -700.0, bounded_exp(x), 0.0)
 
 
 @inlined
@@ -254,8 +274,16 @@ def log(x: Lanes) -> Lanes:
     mantissa = _scale_by_power(x, 2 * _ROUNDER - rounded)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     q = s * s
-    series = (((((q * (2 / 13) + 2 / 11) * q + 2 / 9) * q + 2 / 7) * q + 2 / 5) * q + 2 / 3) * q
-    return (rounded - _ROUNDER) * _LN2 + s * (series + 2.0)
+    q2 = q * q
+    even, odd = ((2 / 13 * q2 + 2 / 9) * q2 + 2 / 5) * q2 + 2.0, (2 / 11 * q2 + 2 / 7) * q2 + 2 / 3
+    return (rounded - _ROUNDER) * _LN2 + s * (even + odd * q)
+
+
+@kernel
+def take_logs(array: Floats, start: int, stop: int) -> None:
+    """In place. In a loop of its own, successive logs overlap, which makes them twice as quick."""
+    for at in range(start, stop, WIDTH):
+        store(array, at, log(load(array, at)))
 
 
 @inlined
@@ -266,7 +294,7 @@ def clip(x: Lanes, limit: float) -> Lanes:
 @inlined
 def logistic(x: Lanes) -> tuple[Lanes, Lanes]:
     """1 / (1 + exp(-x)) and its complement, both with full relative precision."""
-    odds = exp(clip(x, LOG_LIMIT))
+    odds = bounded_exp(clip(x, LOG_LIMIT))
     complement = 1.0 / (1.0 + odds)
     return odds * complement, complement
 
@@ -296,3 +324,11 @@ def zeros(count: int) -> Floats:
 @kernel
 def zeros_like(array: Floats) -> Floats:
     return zeros(array.size).reshape(array.shape)
+
+
+@kernel
+def copied(array: Floats) -> Floats:
+    out = empty(len(array))
+    for at in range(0, len(array), WIDTH):
+        store(out, at, load(array, at))
+    return out

@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     unisensory_step: float  # node spacings, in sensory SDs
     visual_step: float
     auditory_step: float
-    judgement_refinement: float  # divides the spacings of a group with no location reports
+    judgement_refinement: float  # the most that same/different judgements divide the spacings by
     blur: float  # variance of a node's blob, in squared node spacings
     depth: float  # terms this far below the uniform density, in logs, are left out
     source_density: float  # source nodes per posterior SD
@@ -48,3 +48,4 @@ class Settings(NamedTuple):
     relief: float  # source nodes for each unit that the log of the noise rises
     criterion: float  # 1 if causes are told apart by a fixed distance between the measurements
     centre: float  # of the range
+    faintness: float  # as `depth`, for each term of a location report that proves likely

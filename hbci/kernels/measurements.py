@@ -15,13 +15,18 @@ from hbci.kernels.lanes import (
     add_to,
     broadcast,
     empty,
+    exp,
+    lanes_above,
+    largest,
     load,
-    log,
+    maximum,
     minimum,
     padded,
     store,
+    take_logs,
     total,
     where_above,
+    zeros,
 )
 
 # Rows of `Grid.nodes`: the measurement; the centre and variance of the blur to be undone there;
@@ -29,6 +34,9 @@ from hbci.kernels.lanes import (
 MEASUREMENT, BLUR_CENTRE, _VARIANCE, _CENTRE_STEP, _VARIANCE_STEP, _ROWS = range(6)
 # Nodes that a five-point stencil reaches to each side.
 _STENCIL = 2
+# In widths: how far from zero the spacing takes to open up.
+_RAMP = 7.0
+_TAPER = 3.0  # in squared SDs
 
 
 class Grid(NamedTuple):
@@ -37,6 +45,7 @@ class Grid(NamedTuple):
     # The nodes that each stimulus reaches, in whole vectors.
     first: Integers
     stop: Integers
+    reach: float  # in SDs
 
 
 class Weights(NamedTuple):
@@ -46,6 +55,16 @@ class Weights(NamedTuple):
     offset: Integers
     first: Integers
     stop: Integers
+
+
+class Axis(NamedTuple):
+    """One sense's weights as trials read them, with their adjoint."""
+
+    weights: Weights
+    weight: Floats  # exp(log_weight), if a table is summed against it
+    peak: Floats  # of each vector of log weights
+    d_log_weight: Floats
+    modality: int  # the column of the trials that picks a stimulus
 
 
 @kernel
@@ -80,7 +99,7 @@ def _keep_reached(
     for n in range(len(stimuli)):
         first[n] = position[first[n]] // WIDTH * WIDTH
         stop[n] = padded(position[stop[n]])
-    return Grid(kept_nodes, kept_tangent, first, stop)
+    return Grid(kept_nodes, kept_tangent, first, stop, reach)
 
 
 @inlined
@@ -119,18 +138,16 @@ def adaptive_grid(
     They move smoothly with `width` and `notch`, and come and go only where no stimulus reaches,
     so the likelihood has no steps for an optimiser or a sampler to find.
     """
-    # The spacing doubles by the time that the narrowest stimulus's weight runs out.
-    ramp = 0.5 * reach
     low, high = math.inf, -math.inf
     for n in range(len(stimuli)):
         low, high = min(low, stimuli[n] - reach * sd[n]), max(high, stimuli[n] + reach * sd[n])
     margin = 3 * _STENCIL + 1
-    start = math.floor(_bend(1 / notch, low / (ramp * width))[0] * ramp / step) - margin
-    count = math.ceil(_bend(1 / notch, high / (ramp * width))[0] * ramp / step) + margin - start
+    start = math.floor(_bend(1 / notch, low / (_RAMP * width))[0] * _RAMP / step) - margin
+    count = math.ceil(_bend(1 / notch, high / (_RAMP * width))[0] * _RAMP / step) + margin - start
     nodes, tangent = np.zeros((_ROWS, count)), np.zeros((_ROWS, count))
     for i in range(count):
-        x, dx = _bend(notch, (start + i) * step / ramp)
-        nodes[MEASUREMENT, i], tangent[MEASUREMENT, i] = ramp * width * x, ramp * width * dx
+        x, dx = _bend(notch, (start + i) * step / _RAMP)
+        nodes[MEASUREMENT, i], tangent[MEASUREMENT, i] = _RAMP * width * x, _RAMP * width * dx
     for i in range(_STENCIL, count - _STENCIL):
         for table in nodes, tangent:
             here = table[MEASUREMENT, i]
@@ -203,6 +220,12 @@ def _sharpened(
     return offset, precision, where_above(stretch, 0.0, stretch, 1.0), minimum(variance, stretch)
 
 
+@inlined
+def _overshoot(squared: Lanes, reach: float) -> Lanes:
+    """Weights taper by exp(-this²) where their reach ends, so that nodes leave without a step."""
+    return maximum(squared - (reach * reach - _TAPER), 0.0)
+
+
 @kernel
 def measurement_weights(grid: Grid, stimuli: Floats, sd: Floats) -> Weights:
     """Weights that give N(x; stimulus, sd) once every node is blurred into a blob.
@@ -216,13 +239,18 @@ def measurement_weights(grid: Grid, stimuli: Floats, sd: Floats) -> Weights:
     for n in range(len(stimuli)):
         start[n] = size - first[n]
         size += stop[n] - first[n]
-    log_weight = empty(size)
+    log_weight, distance = empty(size), empty(size)
     for n in range(len(stimuli)):
         for i in range(first[n], stop[n], WIDTH):
             offset, precision, stretch, valid = _sharpened(nodes, i, stimuli[n], sd[n])
-            lead = log(stretch * stretch * precision * (0.5 / math.pi))
-            value = 0.5 * (lead - offset * offset * precision)
-            store(log_weight, start[n] + i, where_above(valid, 0.0, value, NEVER))
+            store(log_weight, start[n] + i, stretch * stretch * precision * (0.5 / math.pi))
+            squared = offset * offset * precision
+            over = _overshoot(squared, grid.reach)
+            squared = where_above(valid, 0.0, squared + 2.0 * over * over, -2 * NEVER)
+            store(distance, start[n] + i, squared)
+    take_logs(log_weight, 0, size)
+    for at in range(0, size, WIDTH):
+        store(log_weight, at, 0.5 * (load(log_weight, at) - load(distance, at)))
     return Weights(log_weight, start, first, stop)
 
 
@@ -237,13 +265,16 @@ def measurement_weights_pullback(
     for n in range(len(stimuli)):
         d_blur = broadcast(0.0)
         for i in range(first[n], stop[n], WIDTH):
-            offset, precision, stretch, _ = _sharpened(nodes, i, stimuli[n], sd[n])
             d_value = load(d_log_weight, start[n] + i)
+            if not lanes_above(maximum(d_value, 0.0 - d_value), 0.0):
+                continue
+            offset, precision, stretch, _ = _sharpened(nodes, i, stimuli[n], sd[n])
             d_stretch = d_value / stretch
             pull = 0.5 * d_stretch * load(nodes, _VARIANCE_STEP * count + i)
             z = offset * precision
-            d_variance = 0.5 * d_value * (precision - z * z) + pull * z * precision
-            add_to(d_nodes, BLUR_CENTRE * count + i, pull * precision - d_value * z)
+            fall = d_value * z * (1.0 + 4.0 * _overshoot(offset * z, grid.reach))
+            d_variance = 0.5 * (d_value * precision - fall * z) + pull * z * precision
+            add_to(d_nodes, BLUR_CENTRE * count + i, pull * precision - fall)
             add_to(d_nodes, _VARIANCE * count + i, d_variance)
             add_to(d_nodes, _CENTRE_STEP * count + i, d_stretch)
             add_to(d_nodes, _VARIANCE_STEP * count + i, 0.5 * d_stretch * z)
@@ -253,9 +284,11 @@ def measurement_weights_pullback(
 
 
 @kernel
-def certain_weights() -> Weights:
-    """All the weight on a single node: the absent sense of a unisensory trial."""
-    log_weight = np.full(WIDTH, NEVER)
-    log_weight[0] = 0.0
-    zero = np.zeros(1, np.int64)
-    return Weights(log_weight, zero, zero, np.full(1, WIDTH))
+def axis_of(weights: Weights, modality: int, summed: bool, pulled_back: bool) -> Axis:
+    log_weight, size = weights.log_weight, len(weights.log_weight)
+    weight, peak = empty(size * summed), zeros(size // WIDTH + WIDTH)
+    for at in range(0, size, WIDTH):
+        peak[np.uint64(at // WIDTH)] = largest(load(log_weight, at))
+    for at in range(0, len(weight), WIDTH):
+        store(weight, at, exp(load(log_weight, at)))
+    return Axis(weights, weight, peak, zeros(size * pulled_back), modality)

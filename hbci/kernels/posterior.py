@@ -1,6 +1,5 @@
 """The observer's inference from one measurement, at every node of its grid."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,9 @@ from hbci.kernels.lanes import (
     Floats,
     Lanes,
     add_to,
+    bounded_exp,
     broadcast,
     empty,
-    exp,
-    lanes_above,
     largest,
     load,
     log,
@@ -75,10 +73,7 @@ def likelihoods(measurement: Floats, source: Floats, sd: Floats, log_weight: Flo
     for i in range(len(measurement)):
         for n in range(i * count, (i + 1) * count, WIDTH):
             term = load(scaled, n) - log_scale[i]
-            if lanes_above(term, -FLUSH):
-                store(scaled, n, where_above(term, -FLUSH, exp(term), 0.0))
-            else:
-                store(scaled, n, 0.0)
+            store(scaled, n, where_above(term, -FLUSH, bounded_exp(term), 0.0))
     return Likelihoods(measurement, source, inverse_sd, lead, scaled, log_scale)
 
 
@@ -120,8 +115,9 @@ def posterior(measurement: Floats, sources: Sources, sd: Floats, log_mass: Float
             mass += term * load(moments, last - count + n)
             first_moment += term * load(moments, last + n)
         sums[0, i], sums[1, i], sums[2, i] = total(evidence), total(mass), total(first_moment)
-        log_evidence[i] = table.log_scale[i] + math.log(sums[0, i])
-        mean[i] = sums[2, i] / sums[1, i]
+    for i in range(0, rows, WIDTH):
+        store(log_evidence, i, load(table.log_scale, i) + log(load(sums, i)))
+        store(mean, i, load(sums, 2 * rows + i) / load(sums, rows + i))
     return Posterior(table, sums, log_evidence, mean)
 
 

@@ -13,6 +13,7 @@ from hbci.kernels.layout import (
     CENTRE,
     GAIN,
     LEVEL,
+    P_SAME,
     SAME,
     SIDE,
     SOUND,
@@ -35,11 +36,13 @@ from hbci.kernels.measurements import (
 from hbci.kernels.posterior import Posterior, likelihoods_pullback, posterior, posterior_pullback
 from hbci.kernels.sources import Sources, interpolate, interpolate_pullback, signed_sources
 
-# The grid's spacing follows the harmonic mean of the noise over this share of the source range.
+# The grid's spacing follows the harmonic mean of the noise between these shares of the edge.
 # It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
-_TYPICAL_SHARE = 0.4
-_PROBE_SPACING = 0.5  # in typical SDs
-_BEND_WEIGHT = 100.0
+_TYPICAL = 0.12, 0.55
+_PROBE_SPACING = 0.8  # in typical SDs
+# Nodes crowd by (1 + weight * bend ** inner) ** outer. Chosen on simulated observers.
+_BEND_WEIGHT, _INNER, _OUTER = 800.0, 1.4, 0.2
+_SLIVERS = 0.55, 0.495  # the values of `p_same` between which judgements gain a finer grid
 _MOST_NODES, _MOST_TERMS = 4_000_000, 40_000_000  # each about 0.5 GB of tables
 
 
@@ -86,9 +89,23 @@ def shift_pullback(d_shift: float, d_scalars: Floats, modality: int) -> None:
 
 
 @inlined
-def is_refined(group: Integers) -> bool:
-    """Whether a bisensory group has only same/different judgements, which get a finer grid."""
+def only_judges(group: Integers) -> bool:
+    """Whether a group has same/different judgements and nothing else."""
     return bool(group[TRIALS + SAME] == group[TRIALS] and group[SIDE] < 0)
+
+
+@inlined
+def refinement(group: Integers, scalars: Floats, settings: Settings) -> tuple[float, float]:
+    """The factor on a group's node density, and the slope of its log with respect to `p_same`.
+
+    Under a hard threshold, the region judged "same" can be a sliver. But the Bayes factor averages
+    one along every row and column of the table, so that takes prior odds near or below even.
+    """
+    high, low = _SLIVERS
+    depth = min(max((high - scalars[P_SAME]) / (high - low), 0.0), 1.0) * only_judges(group)
+    rise = settings.judgement_refinement - 1
+    factor = 1 + rise * depth**2 * (3 - 2 * depth)
+    return factor, -6 * rise * depth * (1 - depth) / (high - low) / factor
 
 
 @kernel
@@ -123,13 +140,13 @@ def _scaled_pullback(
 @inlined
 def _typical_weight(knots: Floats, k: int, edge: float) -> float:
     """Knot k's weight in a mean over the typical eccentricities."""
-    end = _TYPICAL_SHARE * edge
-    return float((min(knots[k + 1], end) - min(knots[k], end)) / end)
+    low, high = _TYPICAL[0] * edge, _TYPICAL[1] * edge
+    return float(max(min(knots[k + 1], high) - max(knots[k], low), 0.0) / (high - low))
 
 
 @kernel
 def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
-    """By what factor nodes must crowd, given how the estimate bends over evenly spaced probes.
+    """By what factor nodes must crowd near zero, given how the estimate bends over the probes.
 
     A blob treats the estimate as locally linear, which fails first under a prior with a spike.
     Also returns the derivatives of the log factor with respect to the probes' means and to the
@@ -144,11 +161,12 @@ def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
             if n >= 0:
                 d_mean[n] += 2 * second * tap / spacing
     # Saturates, so that no prior can ask for an unbounded grid.
-    excess = _BEND_WEIGHT * (bend / (1 + bend)) ** 2
-    slope = 0.5 * _BEND_WEIGHT * bend / (1 + bend) ** 3 / (1 + excess)
+    share = bend / (1 + bend)
+    excess = _BEND_WEIGHT * share**_INNER
+    slope = _OUTER * _INNER * _BEND_WEIGHT * share ** (_INNER - 1) / (1 + bend) ** 2 / (1 + excess)
     for n in range(len(mean)):
         d_mean[n] *= slope
-    return (1 + excess) ** 0.25, d_mean, -2 * bend * slope
+    return (1 + excess) ** _OUTER, d_mean, -2 * bend * slope
 
 
 @kernel
@@ -189,26 +207,23 @@ def sense(
     for k in range(WIDTH):
         probes[k] = _PROBE_SPACING * (k + 1) * alpha * beta / inverse
     probe = posterior(probes, sources, source_sd, log_mass)
-    span, too_large = stimuli[-1] - stimuli[0] + 2 * reach * stimulus_sd.max(), False
-    if settings.fixed_grid:
-        too_large = span > _MOST_NODES / 10
-        reached_sd = np.ones(len(stimuli)) if too_large else stimulus_sd
-        grid = published_grid(stimuli, reached_sd, bisensory, modality == SOUND, reach)
-    else:
-        step = settings.auditory_step if modality == SOUND else settings.visual_step
-        if not bisensory:
-            step = settings.unisensory_step
-        elif is_refined(group):
-            step /= settings.judgement_refinement
-        # The weights change over one SD, and the observer's inference over one SD / gain.
-        width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
-        width /= _crowding(probe)[0]
-        notch = noise[0] * inverse
-        notch = 1.0 if abs(notch - 1) < 1e-13 else notch
-        too_large = not span < _MOST_NODES * width * step
-        width = span if too_large else width
-        grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
-    too_large = too_large or _terms(grid, len(log_mass)) > _MOST_TERMS
+    step = settings.auditory_step if modality == SOUND else settings.visual_step
+    step = step if bisensory else settings.unisensory_step
+    # The weights change over one SD, and the observer's inference over one SD / gain.
+    width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
+    width /= refinement(group, tables.scalars, settings)[0]
+    # A notch in the noise bends the estimate too, so the two reasons to crowd add up.
+    notch = 1 / (1 / (noise[0] * inverse) + _crowding(probe)[0] - 1)
+    notch = 1.0 if abs(notch - 1) < 1e-13 else notch
+
+    span = stimuli[-1] - stimuli[0] + 2 * reach * stimulus_sd.max()
+    too_large = not span < _MOST_NODES * (0.1 if settings.fixed_grid else width * step)
+    if not too_large:
+        if settings.fixed_grid:
+            grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
+        else:
+            grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
+        too_large = _terms(grid, len(log_mass)) > _MOST_TERMS
     if too_large:
         grid = adaptive_grid(stimuli, stimulus_sd, span, 1.0, 1.0, settings.blur, reach)
 
@@ -253,13 +268,16 @@ def sense_pullback(
     if not settings.fixed_grid:
         d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
+        d_scalars[P_SAME] -= d_width * refinement(group, tables.scalars, settings)[1]
+        crowding, d_mean, d_spacing = _crowding(probe)
+        d_nearness = -d_notch / (typical_sd / noise[0] + crowding - 1)
+        d_crowding, d_notch = d_nearness * crowding, -d_nearness * typical_sd / noise[0]
         d_noise[0] += d_notch / noise[0]
-        _, d_mean, d_spacing = _crowding(probe)
-        d_terms = posterior_pullback(probe, sources.moments, np.zeros(WIDTH), -d_width * d_mean)
+        d_terms = posterior_pullback(probe, sources.moments, np.zeros(WIDTH), d_crowding * d_mean)
         d_probes = np.zeros(WIDTH)
         d_log_mass += likelihoods_pullback(probe.likelihoods, d_terms, d_probes, d_source_sd)
         # From here on, the adjoint of the log typical SD, which the probes follow too.
-        d_width -= d_width * d_spacing
+        d_width += d_crowding * d_spacing
         for k in range(WIDTH):
             d_width += d_probes[k] * probe.likelihoods.measurement[k]
         for k in range(len(tables.log_prior) - 1):

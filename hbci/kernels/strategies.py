@@ -98,8 +98,10 @@ def reports(
             common, separate = logistic(load(margin, at))
             for row, weight in (COMMON, common), (SEPARATE, separate):
                 store(weights, row * cells + at, weight)
-                store(chances, row * cells + at, weight)
-            store(weights, _ALWAYS * cells + at, 1.0)
+                if strategy == MATCHING:
+                    store(chances, row * cells + at, weight)
+            if strategy != MATCHING:
+                store(weights, _ALWAYS * cells + at, 1.0)
             store(estimates, FUSED * cells + at, load(fused, at))
             for row, own in (VISION, broadcast(seen[i])), (SOUND, load(heard, j)):
                 averaged = common * load(fused, at) + separate * own
@@ -147,7 +149,10 @@ def reports_pullback(
     blobs, chances, margin, moments, weights, estimates, blob_moments, covariances = made
     cells, columns = len(margin), len(heard)
     d_margin, d_moments = zeros(cells), zeros_like(moments)
-    d_weights, d_motor = zeros(3 * cells).reshape(3, cells), 0.0
+    if strategy == MATCHING:
+        blur_tables(d_chances, columns, blur)
+    # Only matching has weights that can change.
+    d_weight, d_motor = d_chances[COMMON] if strategy == MATCHING else zeros(cells), 0.0
     for k in range(len(blobs)):
         if strategy == SELECTION:
             fill_gates_pullback(
@@ -157,16 +162,10 @@ def reports_pullback(
         weight, estimate = _rows(strategy, k)
         d_motor += fill_blobs_pullback(
             blobs[k], blob_moments[k], d_blobs[k], weights[weight], estimates[estimate],
-            columns, blur, motor, floored, d_weights[weight], d_estimates[estimate],
+            columns, blur, motor, floored, d_weight, d_estimates[estimate],
         )  # fmt: skip
 
-    if strategy == MATCHING:
-        blur_tables(d_chances, columns, blur)
-        for at in range(0, 2 * cells, WIDTH):
-            add_to(d_weights, at, load(d_chances, at))
-        for at in range(0, cells, WIDTH):
-            add_to(d_weights, SEPARATE * cells + at, load(d_separate, at))
-    else:
+    if strategy != MATCHING:
         threshold_pullback(margin, moments, chances, d_chances, d_moments, columns, blur, d_margin)
 
     d_fused = d_estimates[FUSED]
@@ -176,8 +175,9 @@ def reports_pullback(
             at = i * columns + j
             common = load(weights, COMMON * cells + at)
             separate = load(weights, SEPARATE * cells + at)
-            d_common = load(d_weights, COMMON * cells + at)
-            d_common -= load(d_weights, SEPARATE * cells + at)
+            d_common = broadcast(0.0)
+            if strategy == MATCHING:
+                d_common = load(d_weight, at) - load(d_chances, at) - load(d_separate, at)
             d_visual = load(d_estimates, VISION * cells + at)
             d_auditory = load(d_estimates, SOUND * cells + at)
             if strategy == AVERAGING:

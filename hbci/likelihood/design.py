@@ -50,9 +50,8 @@ def arrange(
     if not (numerics.fixed_grid or observer.shifted):
         sign[np.where(stimuli[:, 0] != 0, stimuli[:, 0], stimuli[:, 1]) < 0] = -1
     stimuli = stimuli * sign[:, None]
-    # A hard threshold needs a finer grid than location reports can afford.
-    hard = layout.Settings(*settings).strategy != layout.MATCHING
-    apart = numerics.fixed_grid | ((report == layout.SAME) & hard)
+    # A fixed criterion's unity judgements need no grid.
+    apart = numerics.fixed_grid | ((report == layout.SAME) & (observer.strategy == "Fix"))
     keys = np.column_stack([unit, present, level, side, (1 + report) * apart])
 
     # Judgements share work by auditory stimulus; location reports share cache by visual one.

@@ -18,12 +18,12 @@ _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.
 _ACTS_AS = {None: "PM", "Fusion": "PM", "Segregation": "PM", "Fix": "MS"}
 # Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
 # selection cuts them, so both need more nodes than matching.
-_STEPS = {"MS": (0.3, 0.22), "MA": (0.3, 0.22), "PM": (0.37, 0.31)}
-_UNISENSORY_STEP = 0.12
+_STEPS = {"MS": (0.42, 0.35), "MA": (0.4, 0.3), "PM": (0.44, 0.4)}
+_UNISENSORY_STEP = 0.2
 # The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
-_THRESHOLD_REFINEMENT = 2.4
+_THRESHOLD_REFINEMENT = 4.0
 # Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
-_SPLINE_STEPS = _STEPS | {"PM": (0.3, 0.25)}
+_SPLINE_STEPS = 0.32, 0.27
 _SPLINE_KNOTS, _SPLINE_SOURCES, _SPLINE_RELIEF = 2.5, 1.5, 2.0
 
 
@@ -77,7 +77,7 @@ class Numerics:
             _ACTS_AS.get(observer.strategy, str(observer.strategy)),
             observer.intricate,
         )
-        visual, auditory = (_SPLINE_STEPS if splines else _STEPS)[strategy]
+        visual, auditory = _SPLINE_STEPS if splines else _STEPS[strategy]
         threshold = 1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT
         # A grid that is coarse on purpose also gives up the details that only accuracy needs.
         care = min(self.refinement, 1)
@@ -93,13 +93,14 @@ class Numerics:
                 auditory_step=auditory / self.refinement,
                 judgement_refinement=threshold**care,
                 blur=0.0 if self.fixed_grid else 1 / 3,
-                depth=32.0 if self.fixed_grid else 11 + 8 * care,
+                depth=32.0 if self.fixed_grid else 11 + 6 * care,
                 source_density=max(self.refinement * _SPLINE_SOURCES**splines, 1),
                 fixed_grid=self.fixed_grid,
                 flexible=observer.families[2].flexible,
                 relief=_SPLINE_RELIEF * splines * care,
                 criterion=observer.strategy == "Fix",
                 centre=observer.centre,
+                faintness=26.0 if self.fixed_grid else 4 + 5 * care,
             ),
             float,
         )

@@ -1,0 +1,257 @@
+"""Densities of continuous responses: the stimuli's weights summed against blobs.
+
+This step ends the forward pass and begins the backward one. A trial's adjoint is known as soon
+as its likelihood is, so it is spread back over the same blobs while they are still in cache.
+Each stage is a short loop over one list, because the processor overlaps those best.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, MEAN, PRECISION, gate
+from hbci.kernels.compilation import inlined, kernel
+from hbci.kernels.envelopes import Lines, Sheets, list_reached, reached
+from hbci.kernels.lanes import (
+    LOG_LIMIT,
+    NEVER,
+    WIDTH,
+    Floats,
+    Integers,
+    Lanes,
+    add_to,
+    bounded_exp,
+    broadcast,
+    empty,
+    lanes_above,
+    largest,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+    where_above,
+)
+from hbci.kernels.layout import ROW
+from hbci.kernels.ledger import Ledger, located, settle
+from hbci.kernels.measurements import Axis
+from hbci.kernels.tiles import (
+    Indices,
+    add_to_columns,
+    add_to_rows,
+    load_columns,
+    load_rows,
+    tile_peaks,
+)
+
+# How far the cutoff falls for each unit that a trial's log-likelihood falls short.
+_SLIDE = 1.5
+# A gate this many SDs open lets all but 1e-9 through.
+_OPEN = 5.5
+
+
+class Cutoffs(NamedTuple):
+    """Log densities below which terms are left out.
+
+    A trial that proves `unlikely` is scored again with a cutoff that slides down to `least`.
+    """
+
+    usual: float
+    unlikely: float
+    least: float
+
+
+@inlined
+def _log_term(blobs: Floats, at: int, step: int, log_weight: Lanes, response: float) -> Lanes:
+    """`step` leads from one field of the blobs to the next."""
+    error = response - load(blobs, at + MEAN * step)
+    return log_weight + load(blobs, at) - 0.5 * error * error * load(blobs, at + PRECISION * step)
+
+
+@inlined
+def _tally(tallies: Floats, at: int, step: int, response: float, d_term: Lanes) -> None:
+    add_to(tallies, at, d_term)
+    add_to(tallies, at + MEAN * step, d_term * response)
+    add_to(tallies, at + PRECISION * step, d_term * (response * response))
+
+
+@inlined
+def _faded(whole: Lanes, faint: float) -> Lanes:
+    """Terms fade in from `faint`, so that the sum has no steps.
+
+    They overshoot up to four times `faint`. A Gaussian ridge has equally many cells at each depth,
+    and then this makes up exactly for the terms that are left out.
+    """
+    return minimum(maximum(whole, 4 * faint), maximum(4.0 * whole - 4 * faint, 0.0))
+
+
+@inlined
+def _faded_slope(whole: Lanes, faint: float) -> Lanes:
+    """With respect to the log of `whole`."""
+    rising = where_above(whole, faint, where_above(2 * faint, whole, 4.0, 0.0), 0.0)
+    return whole * where_above(whole, 4 * faint, 1.0, rising)
+
+
+@inlined
+def _pass_gates(
+    blobs: Floats,
+    listed: Indices,
+    response: float,
+    found: Integers,
+    ajar: Indices,
+    passing: Floats,
+    d_gates: Floats,
+) -> int:
+    """Fill in the share that each tile's gates pass. List those `ajar`, and give them a slope."""
+    for n in range(len(listed)):
+        at = listed[n] * GATED_ROWS * WIDTH
+        error = response - load(blobs, at + MEAN * WIDTH)
+        opening = load(blobs, at + GATE * WIDTH) + error * load(blobs, at + GATE_SLOPE * WIDTH)
+        store(passing, n * WIDTH, 1.0)
+        store(d_gates, n * WIDTH, opening)
+        found[n] = lanes_above(_OPEN, opening) != 0
+    count = 0
+    for n in range(len(listed)):
+        closing = found[n]
+        ajar[np.uint64(count)] = n
+        count += closing
+    for k in range(count):
+        passed, failed, slope = gate(load(d_gates, ajar[k] * WIDTH))
+        store(passing, ajar[k] * WIDTH, passed)
+        store(d_gates, k * WIDTH, passed * failed * slope)
+    return count
+
+
+@kernel
+def _rescale(terms: Floats, size: int, attends: float, guessed: float) -> float:
+    """Take the log of the likelihood's largest part out of the log terms, and return it."""
+    peaks = broadcast(NEVER)
+    for at in range(0, size, WIDTH):
+        peaks = maximum(peaks, load(terms, at))
+    log_scale = max(largest(peaks) + attends, guessed)
+    for at in range(0, size, WIDTH):
+        store(terms, at, minimum(load(terms, at) - log_scale, LOG_LIMIT))
+    return float(log_scale)
+
+
+@kernel
+def location_reports(
+    sheets: Sheets,
+    branches: Integers,
+    lines: Lines,
+    own: Axis,
+    down: Axis,
+    across: Axis,
+    trials: Integers,
+    ledger: Ledger,
+    lapse: float,
+    centre: float,
+    cutoffs: Cutoffs,
+) -> None:
+    """Score `trials` on the sum of `lines` and the tables of `sheets` in `branches`.
+
+    Only vectors of blobs that may hold a log term above the cutoff are visited. Under a deep
+    cutoff the sum is scaled, so it cannot underflow. The blobs' adjoints are left as the tallies
+    that `adjoints_from_tallies` reads.
+    """
+    blobs, d_blobs, tile_envelopes, blocks, corners, columns = sheets
+    line_blobs, d_line_blobs, line_envelopes, line_offset, line_first, line_stop = lines
+    (down_weight, down_offset, down_first, down_stop), _, down_peak, d_down, _ = down
+    (across_weight, across_offset, across_first, across_stop), _, across_peak, d_across, _ = across
+    (own_weight, own_offset, own_first, own_stop), _, own_peak, d_own, _ = own
+    cells, gated = blobs.shape[2], blobs.shape[1] == GATED_ROWS
+    step, length = blobs.shape[1] * WIDTH, line_blobs.shape[2]
+    most = len(branches) * cells + int(own_stop.max()) + WIDTH**2
+    lists, found = np.empty((4, most // WIDTH), np.int32), np.empty(most // WIDTH, np.int64)
+    listed, ajar, rows, sides = lists[0], lists[1], lists[2], lists[3]
+    terms, passing, d_gates = empty(most), empty(most * gated), empty(most * gated)
+    attends = math.log1p(-lapse) if lapse < 1 else NEVER
+    lapses = math.log(lapse) if lapse > 0 else NEVER
+    trial, cutoff, usual_faint = 0, cutoffs.usual, math.exp(cutoffs.usual)
+    while trial < len(trials):
+        row, a, b = trials[trial, ROW], trials[trial, down.modality], trials[trial, across.modality]
+        response = located(ledger, trials, trial, centre)
+
+        # The blocks in reach, then their tiles. Shifts of 3 and 6 count in vectors and blocks.
+        downward, sideways, tests = down_offset[a], across_offset[b], 0
+        for table in branches:
+            for j in range(across_first[b], across_stop[b], WIDTH**2):
+                peaks, left = load(across_peak, (sideways + j) >> 3), (across_stop[b] - j) >> 3
+                for i in range(down_first[a], down_stop[a], WIDTH):
+                    at = ((table * cells + i * columns) >> 6) + (j >> 3)
+                    needed = cutoff - down_peak[np.uint64((downward + i) >> 3)]
+                    found[np.uint64(tests)] = reached(blocks, at, left, peaks, response, needed)
+                    tests += 1
+        tests = list_reached(found, tests, listed, 0)
+        for n in range(tests):
+            at = WIDTH * listed[n]
+            i, j = corners[np.uint64(at), 0], corners[np.uint64(at), 1]
+            peaks = tile_peaks(load(down_weight, downward + i), load(across_weight, sideways + j))
+            found[n] = reached(tile_envelopes, at, WIDTH, peaks, response, cutoff)
+        tiles = list_reached(found, tests, listed, 0)
+        for n in range(tiles):
+            tile = np.uint32(listed[n])
+            rows[n], sides[n] = i, j = downward + corners[tile, 0], sideways + corners[tile, 1]
+            weight = load_rows(down_weight, i) + load_columns(across_weight, j)
+            store(terms, n * WIDTH, _log_term(blobs, tile * step, WIDTH, weight, response))
+
+        # The vectors of the line follow them in the same lists.
+        c, tests, along = trials[trial, own.modality], 0, 0
+        if len(line_offset):
+            line = trials[trial, 1 - own.modality]
+            along, stop = own_offset[c] - line_offset[line], min(own_stop[c], line_stop[line])
+            for i in range(max(own_first[c], line_first[line]), stop, WIDTH**2):
+                at, peaks = (line_offset[line] + i) >> 3, load(own_peak, (own_offset[c] + i) >> 3)
+                found[tests] = reached(line_envelopes, at, (stop - i) >> 3, peaks, response, cutoff)
+                tests += 1
+        count = list_reached(found, tests, listed, tiles)
+        for n in range(tiles, count):
+            at = WIDTH * listed[np.uint64(n)]
+            weight = load(own_weight, along + at)
+            store(terms, n * WIDTH, _log_term(line_blobs, at, length, weight, response))
+
+        # From log terms to their sum, and how that moves with a sliding cutoff.
+        log_scale, floor, faint = 0.0, cutoff, usual_faint
+        if cutoff < -0.5 * LOG_LIMIT:
+            log_scale = _rescale(terms, count * WIDTH, attends, ledger.log_guess[row] + lapses)
+        if cutoff != cutoffs.usual:
+            floor = min(max(cutoff - log_scale, -LOG_LIMIT), LOG_LIMIT)
+            faint = math.exp(floor)
+        gates = _pass_gates(blobs, listed[: count * gated], response, found, ajar, passing, d_gates)
+        sums = lost = broadcast(0.0)
+        for at in range(0, count * WIDTH, WIDTH):
+            whole = bounded_exp(maximum(load(terms, at), floor - 1))
+            store(terms, at, whole)
+            term = _faded(whole, faint)
+            sums += term * load(passing, at) if gated else term
+        for at in range(0, count * WIDTH if cutoffs.least < cutoff < cutoffs.usual else 0, WIDTH):
+            term = _faded(load(terms, at), faint) - _faded_slope(load(terms, at), faint)
+            lost += term * load(passing, at) if gated else term
+
+        share = settle(ledger, row, lapse, total(sums), log_scale, _SLIDE * total(lost))
+        shortfall = cutoffs.unlikely - ledger.log_likelihood[row]
+        if shortfall > 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
+            cutoff = max(cutoffs.least, cutoffs.usual - _SLIDE * shortfall)
+            continue
+        trial, cutoff = trial + 1, cutoffs.usual
+        if not share:
+            continue
+
+        for k in range(gates):
+            at, whole = listed[np.uint32(ajar[k])] * step, load(terms, ajar[k] * WIDTH)
+            d_gate = share * load(d_gates, k * WIDTH) * _faded(whole, faint)
+            add_to(d_blobs, at + GATE * WIDTH, d_gate)
+            add_to(d_blobs, at + GATE_SLOPE * WIDTH, d_gate * response)
+        for at in range(0, count * WIDTH, WIDTH):
+            d_term = share * _faded_slope(load(terms, at), faint)
+            store(terms, at, d_term * load(passing, at) if gated else d_term)
+        for n in range(tiles):
+            tile, d_term = np.uint32(listed[n]), load(terms, n * WIDTH)
+            _tally(d_blobs, tile * step, WIDTH, response, d_term)
+            add_to_rows(d_down, rows[n], d_term)
+            add_to_columns(d_across, sides[n], d_term)
+        for n in range(tiles, count):
+            at, d_term = WIDTH * listed[np.uint64(n)], load(terms, n * WIDTH)
+            _tally(d_line_blobs, at, length, response, d_term)
+            add_to(d_own, along + at, d_term)
