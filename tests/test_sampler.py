@@ -9,15 +9,16 @@ import pytest
 import xarray as xr
 from scipy import stats
 from scipy.special import logsumexp, softmax
-from studies import design, simulated, visual_model
+from studies import design, simulated, visual_model, visual_study
 
 import hbci
-from hbci.hierarchy.structure import Population
+from hbci.hierarchy.structure import Hierarchy, Population
 from hbci.results.loading import record
 from hbci.sampler.chain import Plan, advance, starting
 from hbci.sampler.mixture import Components, Mixture, Normal
 from hbci.sampler.population import Position
 from hbci.sampler.refuges import Refuges
+from hbci.sampler.target import Everyone, Target
 from hbci.sampler.transport import Ridge, Transport
 
 QUICK = {"chains": 2, "cores": 1, "progress": False}
@@ -101,6 +102,7 @@ def test_every_group_move_is_undone_by_its_opposite_and_reports_its_jacobian(fre
         eye,
     )
     ridges = [Ridge(eye[a], eye[b], r) for a, b in [(0, 1), (1, 0), (1, 2)] for r in (None, 0.6)]
+    ridges.append(Ridge(eye[0], eye[1], span=3.0))
     information = np.tile(eye + 0.3, (4, 1, 1))
     transport = Transport(
         population,
@@ -225,3 +227,11 @@ def test_a_minor_mode_keeps_its_particles():
         refuges.rebalance(particles, modes)
         particles = modes[rng.choice(2, 400, p=softmax(np.array([0, -8]) + refuges.bonus(modes)))]
     assert 0.01 < (particles > 0).mean() < 0.1
+
+
+def test_threads_across_participants_change_no_value():
+    hierarchy = Hierarchy(*visual_model().prepare(visual_study([1.0, 2.0, 3.0], 30)))
+    w = np.random.default_rng(0).normal(size=(3, 2))
+    alone = [Target(hierarchy, hbci.Numerics(), [i])(w[[i]])[0] for i in range(3)]
+    for threads in 1, 2, 8:
+        assert Everyone(hierarchy, hbci.Numerics(), threads)(w).tolist() == alone

@@ -26,7 +26,7 @@ from hbci.sampler.preparation import mode_of
 from hbci.trials.reading import TrialSource
 from hbci.trials.selection import TaskChoice
 
-_THINNINGS = (1, 2, 3, 4, 6, 8, 12, 16)
+_THINNINGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 # Up to here, participants' parameters are held to the group's standard as well.
 _STRICT_THINNING = 3
 

@@ -24,7 +24,8 @@ class Family:
     the log of that. A `flexible` prior need not integrate to one. A spline has `pivots`.
     `nests` gives, for each simpler family, the values that turn this one into it. `notches` are
     further modes of a noise family, with a low SD at zero and the rise as second parameter.
-    An `intricate` family may bend sharply anywhere, and gets finer grids.
+    An `intricate` family may bend sharply anywhere, and gets finer grids. One that `saturates`
+    ends with the height and the rate of an exponential rise.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Family:
     notches: tuple[Mapping[str, float], ...] = ()
     nests: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     intricate: bool = False
+    saturates: bool = False
 
     def scaled(self, scale: float) -> "Family":
         """For a range `scale` times the usual one."""
@@ -159,6 +161,7 @@ NOISES = _by_name(
         ({"k1": 3.0, "k2": 0.03}, {"k1": 1.2, "k2": 0.4}, {"k1": 1.0, "k2": 4.0}),
         notches=({"sigma0": 0.25, "k1": 1.0, "k2": 0.7}, {"sigma0": 0.15, "k1": 1.0, "k2": 8.0}),
         nests={"Const": {"k1": 0.0}},
+        saturates=True,
     ),
     Family(
         "Eccentric",

@@ -1,5 +1,6 @@
 """Several chains, advanced in stretches that reach disk as they finish."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from hbci.sampler.chain import Draws, Plan, State, advance
 from hbci.sampler.checkpoints import Checkpoints
 from hbci.sampler.population import Position
 from hbci.sampler.preparation import Learned, learn, plan_of, start_in_mode, warm_up
-from hbci.sampler.target import Target
+from hbci.sampler.target import Everyone
 
 # The first stretch of each chain is its warm-up.
 STRETCH = 250
@@ -36,13 +37,13 @@ class Chains:
         modes: Sequence[Mapping[str, float]],
         seed: int,
         store: Checkpoints,
-        cores: int | None,
+        cores: int,
         progress: bool,
     ) -> None:
         if not store.has("learned"):
             store.write("learned", *learn(hierarchy, numerics, seed, cores, progress))
         learned = Learned(*store.read("learned"))
-        everyone = Target(hierarchy, numerics, range(len(hierarchy.participants)))
+        everyone = Everyone(hierarchy, numerics, math.ceil(cores / len(modes)))
         self._plan = plan_of(hierarchy, learned, everyone)
         self._starts = [start_in_mode(hierarchy, learned, mode) for mode in modes]
         self._seed, self._store, self._cores, self._progress = seed, store, cores, progress

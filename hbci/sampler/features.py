@@ -8,8 +8,8 @@ from hbci.kernels.lanes import WIDTH, Floats, Integers
 from hbci.likelihood.compiled import compiled_curves
 from hbci.likelihood.slots import Slots
 from hbci.likelihood.tables import shapes_of
+from hbci.observer.experiment import ONE
 from hbci.observer.grid import on_grid
-from hbci.observer.observer import ONE
 from hbci.observer.parameters import PROBABILITY, Parameter
 from hbci.paradigms import Paradigm
 from hbci.sampler import surrogate_kernels as kernels

@@ -1,5 +1,6 @@
 """From a hierarchy to a plan and dispersed starting points, before any draw is kept."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,16 +14,17 @@ from hbci.parallel import run_all
 from hbci.sampler.chain import Draws, Plan, State, advance, starting, wander
 from hbci.sampler.features import features_of
 from hbci.sampler.learning import Sketch, first_sketch, plausible, refined_sketch
-from hbci.sampler.mixture import Mixture, Normal
+from hbci.sampler.mixture import LogLikelihood, Mixture, Normal
 from hbci.sampler.population import Position, direct_coefficients, normal_of
 from hbci.sampler.surrogate import Quadratic, Surrogate, padded_stack
-from hbci.sampler.target import Target
+from hbci.sampler.target import Everyone, Target
 from hbci.sampler.transport import Ridge, Transport
 
 _PILOT_CHAINS, _PILOT_SWEEPS = 4, 100
 _MOST_STAGES, _STICKY = 5, 1.5
 # The mixture learned under the wide prior stays in use, for modes that the pilot chains missed.
 _WIDE_SHARE, _TAIL_SHARE = 0.1, 0.03
+_TYPICAL_SHARE = 0.25  # of the edge, for the eccentricity at which trials pin down the noise
 
 
 class Learned(NamedTuple):
@@ -43,12 +45,12 @@ class Learned(NamedTuple):
 
 
 def learn(
-    hierarchy: Hierarchy, numerics: Numerics, seed: int, cores: int | None, progress: bool
+    hierarchy: Hierarchy, numerics: Numerics, seed: int, cores: int, progress: bool
 ) -> Learned:
     """Sketch each participant under the prior, then under what pilot chains make of the group."""
     population, people = hierarchy.population, range(len(hierarchy.participants))
     targets = [Target(hierarchy, numerics, [i]) for i in people]
-    everyone = Target(hierarchy, numerics, people)
+    everyone = Everyone(hierarchy, numerics, math.ceil(cores / _PILOT_CHAINS))
     wide = wide_reference(population)
     jobs: list[tuple] = [(targets[i], _own(wide, i), (seed, 0, i)) for i in people]
     sketches = first = run_all(first_sketch, jobs, cores, "Finding modes" if progress else None)
@@ -96,7 +98,7 @@ def wide_reference(population: Population) -> Normal:
     return normal_of(population, population.beta_mean, np.sqrt(spread))
 
 
-def plan_of(hierarchy: Hierarchy, learned: Learned, target: Target) -> Plan:
+def plan_of(hierarchy: Hierarchy, learned: Learned, target: LogLikelihood) -> Plan:
     people = range(len(hierarchy.participants))
     loading = padded_stack([hierarchy.loading[hierarchy.unit_person == i] for i in people])
     # Steps on the surrogate are worth about as much time as the real likelihood takes.
@@ -125,7 +127,7 @@ def _ridges(hierarchy: Hierarchy) -> list[Ridge]:
     ridges = []
     for family in hierarchy.slots.observer.families:
         own = [hierarchy.slots.observer.parameter(p.name) for p in family.parameters]
-        pairs = list(pairwise(own))
+        pairs = list(pairwise(own[-2:] if family.saturates else own))
         if family.pivots:
             # Each step trades against its neighbours, and the early ones against the first.
             pairs = [
@@ -135,9 +137,11 @@ def _ridges(hierarchy: Hierarchy) -> list[Ridge]:
         for first, second in pairs:
             if first.name in raises and second.name in raises:
                 ratio = (first.upper - first.lower) / (second.upper - second.lower)
-                ridges.append(
-                    Ridge(raises[first.name], raises[second.name], ratio if family.pivots else None)
+                span = (
+                    _TYPICAL_SHARE * hierarchy.slots.observer.edge * (second.upper - second.lower)
                 )
+                kind = ratio if family.pivots else None, span if family.saturates else None
+                ridges.append(Ridge(raises[first.name], raises[second.name], *kind))
     return ridges
 
 

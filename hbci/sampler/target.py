@@ -1,6 +1,8 @@
 """The real likelihood of some participants, as a function of their latent vectors."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -41,3 +43,20 @@ class Target:
         pointwise, gradient = self._likelihood.evaluate_with_gradient(self.features.theta(link))
         slope = gradient[:, self.slots.free_columns] * self.features.link_slope(link)
         return link, np.bincount(self._unit, pointwise), slope
+
+
+_threads = cache(ThreadPoolExecutor)
+
+
+class Everyone:
+    """Each participant's log-likelihood, shared out over threads: kernels release the GIL."""
+
+    def __init__(self, hierarchy: Hierarchy, numerics: Numerics, threads: int) -> None:
+        people = np.arange(len(hierarchy.participants))
+        shares = np.array_split(people, min(threads, len(people)))
+        self._parts = [(Target(hierarchy, numerics, own.tolist()), own) for own in shares]
+
+    def __call__(self, w: Floats) -> Floats:
+        (first, mine), *rest = self._parts
+        others = [_threads(len(rest)).submit(target, w[own]) for target, own in rest]
+        return np.concatenate([first(w[mine]), *(other.result() for other in others)])

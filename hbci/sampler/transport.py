@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -17,11 +17,12 @@ type Move = Callable[[Position, float, float], Proposal]  # given a normal and a
 
 
 class Ridge(NamedTuple):
-    """Two directions of beta that trade off: as a product, like `k1` and `k2`, or as a sum."""
+    """Two directions of beta that trade off: as a product, a sum, or a height and its rate."""
 
     first: Floats
     second: Floats
     ratio: float | None = None  # for a sum, the first parameter's range over the second's
+    span: float | None = None  # for a rate, its range times a typical eccentricity
 
 
 class Transport:
@@ -72,12 +73,15 @@ class Transport:
         for ridge in ridges:
             pair = ridge.first, ridge.second
             a, b = (int(abs(population.design[0] @ axis).argmax()) for axis in pair)
+            pooled = a in population.pooled and b in population.pooled
+            plain = np.allclose(population.design @ ridge.first, np.arange(size) == a)
             if ridge.ratio is not None:
                 self.moves.append(partial(self._trade, ridge, a, b))
-                continue
-            self.moves.append(partial(self._slide, *pair, a))
-            if a in population.pooled and b in population.pooled:
-                self.moves += [partial(self._spread, a, b, d) for d in (a, b)]
+            elif ridge.span is not None and pooled and plain and people > 2:
+                self.moves += [partial(self._bend, ridge, a, b, wide) for wide in (False, True)]
+            else:
+                self.moves.append(partial(self._slide, *pair, a))
+                self.moves += [partial(self._spread, a, b, d) for d in (a, b) if pooled]
 
     def _translate(self, axis: Floats, at: Position, step: float, _: float) -> Proposal:
         change = step * axis
@@ -105,7 +109,8 @@ class Transport:
 
     def _trade(self, ridge: Ridge, a: int, b: int, at: Position, step: float, _: float) -> Proposal:
         """One step of a spline grows and another shrinks, so that the rest of it stays in place."""
-        (first, second, ratio), design, free = ridge, self._population.design, self._population.free
+        first, second, ratio = ridge[:3]
+        design, free = self._population.design, self._population.free
         one, other = (np.append(at.w[:, k], (design[:, k] @ at.beta).mean()) for k in (a, b))
         share = expit(other) - ratio * (expit(one + 0.3 * step) - expit(one))
         if not (share * (1 - share) > 0).all():
@@ -118,6 +123,34 @@ class Transport:
         return Position(at.beta + change, at.tau, w), float(
             stretch[-1] + (b < free) * stretch[:-1].sum()
         )
+
+    def _bend(
+        self, ridge: Ridge, a: int, b: int, spreads: bool, at: Position, step: float, slant: float
+    ) -> Proposal:
+        """The rates of saturating rises shift or spread, and each height keeps its rise in place.
+
+        The group's mean and SD of the heights follow the participants'.
+        """
+        design, w, beta, tau, jacobian = self._population.design, at.w.copy(), at.beta, at.tau, 0.0
+        mean = design @ beta
+        if spreads:
+            tau, jacobian = self._stepped(b, at, step, True)
+            w[:, b] += (tau[b] / at.tau[b] - 1) * (w[:, b] - mean[:, b])
+            jacobian += len(w) * np.log(tau[b] / at.tau[b])
+        else:
+            beta, w = beta + 0.3 * step * ridge.second, w + 0.3 * step * design @ ridge.second
+        span = (0.6 + 0.8 * slant) * cast(float, ridge.span)
+        before, after = np.expm1(-span * expit(np.maximum([at.w[:, b], w[:, b]], -100)))
+        share = expit(at.w[:, a]) * before / after
+        if not (share * (1 - share) > 0).all():
+            return at, -np.inf
+        w[:, a] = logit(share)
+        jacobian += (log_expit(-at.w[:, a]) - np.log1p(-share)).sum()
+        old, new = at.w[:, a] - mean[:, a], w[:, a] - mean[:, a]
+        ratio = new.std() / old.std()
+        tau = np.where(np.arange(len(tau)) == a, ratio * tau, tau)
+        beta = beta + (new.mean() - ratio * old.mean()) * ridge.first
+        return Position(beta, tau, w), float(jacobian + np.log(ratio))
 
     # No Gaussian describes a curved ridge. The next two moves keep the product of two parameters
     # roughly as it is, by shears that preserve volume.
