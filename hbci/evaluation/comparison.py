@@ -166,17 +166,17 @@ def _check_comparable(labelled: dict[str, list[Result]]) -> None:
         raise InputError("There are no results to compare.")
     first, standard = runs[0]
     for label, run in runs:
-        if run.data_hash != standard.data_hash:
+        if run.footing.data != standard.footing.data:
             raise InputError(
                 f"{first} and {label} come from different data (tasks: {standard.tasks} and "
                 f"{run.tasks}), so their likelihoods cannot be compared."
             )
-        if bool(run.model.get("options")) != bool(standard.model.get("options")):
+        if run.footing.discrete != standard.footing.discrete:
             raise InputError(
                 f"Only one of {first} and {label} has discrete responses, and a probability cannot "
                 "be compared with a density."
             )
-        if run.numerics != standard.numerics:
+        if run.footing != standard.footing:
             raise InputError(
                 f"{first} and {label} use different numerics ({standard.numerics} and "
                 f"{run.numerics}), so their likelihoods cannot be compared."

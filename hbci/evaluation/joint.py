@@ -7,7 +7,7 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.evaluation.predictive import replications
-from hbci.paradigms.reports import MOST_OPTIONS, Reports
+from hbci.paradigms.reports import MOST_OPTIONS, Reports, nearest
 from hbci.results.fits import Fit
 from hbci.results.loading import Result, observer_in
 from hbci.trials.columns import role_columns
@@ -35,7 +35,7 @@ def explained_variance(result: Result, draws: int = 200, seed: int = 0) -> float
     if len(options) > MOST_OPTIONS:
         raise InputError(f"R² needs a design with at most {MOST_OPTIONS} stimulus values.")
     reports = np.concatenate([coded_responses(trials)[None], simulated])
-    chosen = np.searchsorted((options[1:] + options[:-1]) / 2, reports)
+    chosen = nearest(options, reports)
     # No report is one more category. For counts, 0 stands for that.
     size = len(options) + (observer.response != "count")
     chosen = np.where(np.isnan(reports), 0, chosen + size - len(options))

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from hbci.errors import InputError
 from hbci.observer import parameters as common
+from hbci.observer.experiment import ONE, Judged
 from hbci.observer.families import Family
-from hbci.observer.observer import ONE, Judged, Observer
+from hbci.observer.observer import Observer
 from hbci.observer.parameters import EDGE, Parameter
 from hbci.trials.cells import refuse
 from hbci.trials.columns import has_five_tasks, modalities_in, presented

@@ -10,7 +10,8 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.kernels.lanes import Floats
-from hbci.observer.observer import ONE, Judged, Observer
+from hbci.observer.experiment import ONE, Judged
+from hbci.observer.observer import Observer
 from hbci.observer.parameters import POSITIVE, Parameter, Prior
 from hbci.trials.columns import presented
 

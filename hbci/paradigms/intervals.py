@@ -9,7 +9,7 @@ import pandas as pd
 
 from hbci.closed_forms.intervals import discrimination, oddity
 from hbci.kernels.lanes import Floats
-from hbci.observer.observer import ONE
+from hbci.observer.experiment import ONE
 from hbci.observer.parameters import LAPSE, PROBABILITY, Parameter, Prior
 from hbci.paradigms.base import Paradigm, Product, with_lapses
 from hbci.trials.cells import refuse

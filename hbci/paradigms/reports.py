@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 from hbci.closed_forms import layout
 from hbci.closed_forms.reports import continuous_reports, discrete_reports
 from hbci.errors import InputError
-from hbci.kernels.lanes import Floats
-from hbci.observer.observer import ONE
+from hbci.kernels.lanes import Floats, Integers
+from hbci.observer.experiment import ONE
 from hbci.observer.parameters import LAPSE, P_SAME, POSITIVE, Parameter, Prior
 from hbci.paradigms.base import Paradigm, Product
 from hbci.trials.cells import refuse
@@ -26,6 +26,11 @@ _MOTOR = Parameter("sigma_motor", 0.1, 20, Prior(0.3, 4), POSITIVE, power=1)
 _CORRELATION = Parameter("correlation", 0, 0.999, Prior(0.2, 0.97), (0.0, 1.0))
 # Continuous responses take more distinct values than this.
 _FEW_VALUES, _TELLING_REPORTS = 12, 60
+
+
+def nearest(options: Floats, values: Floats) -> Integers:
+    """The position among sorted `options` of the one nearest each value."""
+    return np.searchsorted((options[1:] + options[:-1]) / 2, values)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -223,7 +228,7 @@ class Reports(Paradigm):
 
     def _nearest(self, estimates: Floats) -> Floats:
         options = np.array(self.options)
-        return options[np.searchsorted((options[1:] + options[:-1]) / 2, estimates)]
+        return options[nearest(options, estimates)]
 
     def respond(self, values: Floats, conditions: Floats, rng: np.random.Generator) -> Floats:
         senses, count = len(self.modalities), len(values)

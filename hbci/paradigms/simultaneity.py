@@ -11,7 +11,7 @@ from scipy.special import expit
 from hbci.closed_forms.simultaneity import simultaneity
 from hbci.errors import InputError
 from hbci.kernels.lanes import Floats
-from hbci.observer.observer import ONE, Judged
+from hbci.observer.experiment import ONE, Judged
 from hbci.observer.parameters import LAPSE, POSITIVE, PROBABILITY, SIGNED, Parameter, Prior
 from hbci.paradigms.base import Paradigm, Product
 from hbci.trials.columns import role_columns

@@ -12,7 +12,7 @@ from scipy.special import expit
 from hbci.closed_forms.speech import NEURONS, speech
 from hbci.errors import InputError
 from hbci.kernels.lanes import Floats
-from hbci.observer.observer import ONE, Judged
+from hbci.observer.experiment import ONE, Judged
 from hbci.observer.parameters import LAPSE, Parameter, Prior
 from hbci.paradigms.base import Paradigm, Product, with_lapses
 from hbci.trials.cells import refuse

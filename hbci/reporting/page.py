@@ -83,9 +83,7 @@ def report(
     scored = partial(score, cores=cores, progress=progress)
     comparable: dict[Any, list[Result]] = {}
     for result in every:
-        run = record(result)
-        key = run.data_hash, run.numerics, bool(run.model.get("options"))
-        comparable.setdefault(key, []).append(result)
+        comparable.setdefault(record(result).footing, []).append(result)
     parts = [_part(n, own, figures, scored) for n, own in enumerate(comparable.values(), 1)]
     methods = wording.methods(every)
     references = [text for key, text in wording.REFERENCES.items() if key in methods]

@@ -1,7 +1,7 @@
 """The record of how a result was made, which is saved as `run.json`."""
 
 from importlib import metadata
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import pandas as pd
@@ -16,6 +16,14 @@ type Kind = Literal["fit", "posterior", "study", "recovery"]
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("hbci", "numpy", "scipy", "numba", "pandas", "pytensor", "pymc", "arviz")
+
+
+class Footing(NamedTuple):
+    """What two results must share for their likelihoods to be compared."""
+
+    data: str
+    discrete: bool
+    numerics: str
 
 
 class Run(msgspec.Struct):
@@ -53,6 +61,10 @@ class Run(msgspec.Struct):
     @property
     def grids(self) -> Numerics:
         return Numerics(self.numerics, self.refinement)
+
+    @property
+    def footing(self) -> Footing:
+        return Footing(self.data_hash, bool(self.model.get("options")), self.numerics)
 
     def to_json(self) -> str:
         return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"
