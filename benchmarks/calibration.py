@@ -71,7 +71,7 @@ def one_study(seed, people=12):
     trials = model.simulate(trials, truth, rng)
     fit = hbci.fit(model, trials, seed=seed, cores=1, progress=False)
     grouped = hbci.Model(model.name, **plain, formulas=["sigma0_V ~ group", "sigma0_A ~ group"])
-    posterior = hbci.sample(grouped, trials, seed, draws=600, **QUICK)
+    posterior = hbci.sample(grouped, trials, seed, draws=600, **QUICK | {"thin": 2})
     rows = []
     for name in MEDIANS:
         true = truth[truth.parameter == name].value.to_numpy()

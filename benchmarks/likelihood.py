@@ -1,23 +1,11 @@
 """One core: our value and gradient against the reference's value alone, side by side."""
 
-import time
-
-import numpy as np
 import pandas as pd
 from real_data import published_case, real_table, reference
 from threadpoolctl import threadpool_limits
+from timing import seconds
 
 import hbci
-
-
-def seconds(function, *arguments, repeats):
-    function(*arguments)
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function(*arguments)
-        times.append(time.perf_counter() - start)
-    return np.median(times)
 
 
 def main():
@@ -32,7 +20,9 @@ def main():
         slow = seconds(reference().trial_likelihood, name, values, trials, repeats=1)
         rows.append(row | {"reference ms": 1e3 * slow, "ratio": 1e3 * slow / row["PM ms"]})
     table = pd.DataFrame(rows, range(1, 16))
-    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(1))
+    for strategy in "MA", "MS":
+        table[f"{strategy} / PM"] = table[f"{strategy} ms"] / table["PM ms"]
+    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(1).to_string())
 
     built = hbci.build_model(name, real_table("trials"))
     joint = built.compile_fn([built.logp(), built.dlogp()], inputs=built.value_vars)

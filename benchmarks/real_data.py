@@ -6,6 +6,6 @@ from pathlib import Path
 # The tests find them the same way.
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from studies import ROOT, design, published_case, real_file, real_table, reference
+from studies import ROOT, design, published_case, real_file, real_table, reference, values_for
 
-__all__ = ["ROOT", "design", "published_case", "real_file", "real_table", "reference"]
+__all__ = ["ROOT", "design", "published_case", "real_file", "real_table", "reference", "values_for"]

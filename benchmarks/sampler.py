@@ -2,12 +2,14 @@
 
 import sys
 import time
+from functools import partial
 
 import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
 from real_data import real_table
+from timing import measured
 
 import hbci
 from hbci.results.posteriors import group_variables
@@ -20,15 +22,17 @@ OPPOSITE = (
 
 def opposite(trials):
     """Runs with different seeds whose chains all start in opposite modes."""
-    runs = [
-        hbci.sample("Exp-GaussianLaplace", trials, seed, tasks="UV,UA", start=start, chains=2)
-        for seed, start in enumerate(OPPOSITE, 11)
-    ]
+    runs = []
+    for seed, start in enumerate(OPPOSITE, 11):
+        call = partial(hbci.sample, "Exp-GaussianLaplace", trials, seed, tasks="UV,UA", start=start)
+        posterior, taken, memory = measured(call)
+        print(f"Seed {seed}: {taken:.0f} s, {memory:.1f} GB")
+        runs.append(posterior)
     names = group_variables(runs[0])
     first, second = (az.summary(run, var_names=names, round_to="none") for run in runs)
     z = (first["mean"] - second["mean"]) / np.hypot(first.mcse_mean, second.mcse_mean)
     print(pd.DataFrame({"first": first["mean"], "second": second["mean"], "z": z}).round(3))
-    print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}")
+    print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}, RMS {(z**2).mean() ** 0.5:.2f}")
 
 
 def efficiency(trials, sampler):
