@@ -79,6 +79,7 @@ class Transport:
                 self.moves.append(partial(self._trade, ridge, a, b))
             elif ridge.span is not None and pooled and plain and people > 2:
                 self.moves += [partial(self._bend, ridge, a, b, wide) for wide in (False, True)]
+                self.moves.append(partial(self._spread, a, b, a))
             else:
                 self.moves.append(partial(self._slide, *pair, a))
                 self.moves += [partial(self._spread, a, b, d) for d in (a, b) if pooled]
