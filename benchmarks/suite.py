@@ -81,7 +81,7 @@ class Features:
         model = hbci.Model(f"{RICH}-PM")
         values = values_for(model, self.trials)
         yield "Python", "simulate", Quick(model.simulate, self.trials, values, 1)
-        settings = [word for pair in values.items() for word in ("--set", "{}={}".format(*pair))]
+        settings = [word for pair in values.items() for word in ("--set", *pair)]
         arguments = self.file, "--model", model.name, *settings, "--out", self.folder / "drawn.csv"
         yield "command", "simulate", partial(command, "simulate", *arguments)
 
