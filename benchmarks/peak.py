@@ -43,7 +43,8 @@ def count_in_new_code():
 
 @numba.njit
 def multiply_adds(x):
-    a, b, c, d, e, f = [broadcast(x[n]) for n in range(6)]
+    a, b, c = broadcast(x[0]), broadcast(x[1]), broadcast(x[2])
+    d, e, f = broadcast(x[3]), broadcast(x[4]), broadcast(x[5])
     for _ in range(ROUNDS * SIZE // WIDTH // 6):
         a, b, c, d, e, f = a * a + a, b * b + b, c * c + c, d * d + d, e * e + e, f * f + f
     return total(a + b + c + d + e + f)
