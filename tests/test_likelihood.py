@@ -79,6 +79,31 @@ def test_gradients_match_finite_differences(name):
         assert gradient[key] == pytest.approx((up - down).sum() / (2e-6 * value), 1e-4, 2e-3), key
 
 
+@pytest.mark.parametrize("name", MODELS[:2])
+def test_gradients_are_exact_for_unlikely_responses_and_rare_lapses(name):
+    model = hbci.Model(name)
+    trials, values = simulated(model, 200, ["UV", "BV", "BA"], sigma0_V=2.5, sigma0_A=7.0)
+    likelihood, values = model.likelihood(trials), values | {"sigma0_V": 1, "sigma0_A": 2}
+    values["lapse"] = 1e-3
+    assert np.mean(likelihood.pointwise(values) < -6) > 0.05
+    for key, slope in likelihood.value_and_grad(values)[1].items():
+        up, down = (values | {key: values[key] * (1 + h)} for h in (1e-7, -1e-7))
+        change = (likelihood.pointwise(up) - likelihood.pointwise(down)).sum() / 2e-7
+        assert slope * values[key] == pytest.approx(change, abs=2e-4), key
+
+
+def test_a_threshold_that_cuts_a_bent_estimate_is_resolved():
+    model = hbci.Model("Exp-GaussianLaplace-MS")
+    spike = {"sigma_s": 5.0, "b": 0.4, "omega": 0.99, "p_same": 0.58, "beta_A": 2.0, "rho_A": 1.4}
+    trials = design(40, ["BA"], ["high"]).assign(s_V=8.0, s_A=-10.0)
+    trials, values = trials.assign(response=np.linspace(-14, 0, 40)), values_for(model, trials)
+    found, exact = (
+        model.likelihood(trials, hbci.Numerics(refinement=r)).pointwise(values | spike)
+        for r in (1, 4)
+    )
+    assert abs(found - exact).max() < 0.015
+
+
 @pytest.mark.parametrize("strategy", ["MS", "MA"])
 def test_judgements_gain_a_finer_grid_smoothly_towards_even_odds(strategy):
     model = hbci.Model(f"Const-GaussianLaplace-{strategy}")

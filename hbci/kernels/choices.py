@@ -23,11 +23,12 @@ def choice_reports(
 ) -> None:
     """`chances[k]` is that of response k at each cell.
 
-    Neighbouring trials with the same stimulus across the table share the sum in that direction.
+    Neighbouring trials with the same stimulus across the table share the sum in that direction,
+    and those with both stimuli and the response in common share all of it.
     """
     options, cells = chances.shape
-    _, down_offset, down_first, down_stop = down.weights
-    _, across_offset, across_first, across_stop = across.weights
+    down_offset, down_first, down_stop, _ = down.windows
+    across_offset, across_first, across_stop, _ = across.windows
     down_weight, across_weight = down.weight, across.weight
     d_down, d_across = down.d_log_weight, across.d_log_weight
     rows = cells // columns
@@ -56,12 +57,15 @@ def choice_reports(
                     lower += load(chances, at + columns + j) * load(across_weight, shift + j)
                 margin[i], margin[i + 1] = total(upper), total(lower)
                 d_margin[i] = d_margin[i + 1] = 0.0
-            for n in range(count):
-                row, a = trials[chosen[option, n], ROW], trials[chosen[option, n], down.modality]
-                sums, offset = broadcast(0.0), down_offset[a]
+            n = 0
+            while n < count:
+                a = trials[chosen[option, n], down.modality]
+                sums, offset, share = broadcast(0.0), down_offset[a], 0.0
                 for i in range(down_first[a], down_stop[a], WIDTH):
                     sums += load(down_weight, offset + i) * load(margin, i)
-                share = settle(ledger, row, lapse, total(sums), 0.0, 0.0)
+                while n < count and trials[chosen[option, n], down.modality] == a:
+                    row, n = trials[chosen[option, n], ROW], n + 1
+                    share += settle(ledger, row, lapse, total(sums), 0.0)
                 for i in range(down_first[a], down_stop[a] if share else 0, WIDTH):
                     d_term = share * load(down_weight, offset + i)
                     add_to(d_margin, i, d_term)

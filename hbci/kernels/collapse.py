@@ -5,7 +5,6 @@ other only sets how often it is used. Summing that out once for each stimulus le
 a line of blobs in place of a ridge through the table.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +27,10 @@ from hbci.kernels.lanes import (
     zeros,
 )
 from hbci.kernels.layout import VISION, Settings
-from hbci.kernels.ledger import Ledger, located
+from hbci.kernels.ledger import Ledger
 from hbci.kernels.matrices import transposed
-from hbci.kernels.measurements import Axis, published_step
+from hbci.kernels.measurements import Axis
+from hbci.kernels.windows import answered, response_ranges
 
 _LEAST_MASS = 1e-290
 
@@ -43,46 +43,6 @@ class Collapsed(NamedTuple):
     mass: Floats
     estimate: Floats
     moments: Floats
-
-
-@kernel
-def _response_ranges(estimates: Floats, motor: float, least: float, settings: Settings) -> Floats:
-    """For each vector of nodes, the responses that give it or a neighbour a term over `least`."""
-    ranges = np.empty((len(estimates) // WIDTH, 2))
-    sds = math.sqrt(2 * max(-math.log(motor) - least, 0.0))
-    for n in range(len(ranges)):
-        low, high, step = math.inf, -math.inf, 0.0
-        for i in range(max(n * WIDTH - 1, 0), min((n + 1) * WIDTH + 1, len(estimates))):
-            low, high = min(low, estimates[i]), max(high, estimates[i])
-            step = max(step, abs(estimates[min(i + 1, len(estimates) - 1)] - estimates[i]))
-            step = max(step, abs(estimates[i] - estimates[max(i - 1, 0)]))
-        sd = max(motor, published_step(math.inf) * settings.fixed_grid)
-        reach = sds * math.sqrt(sd * sd + 1.5 * settings.blur * step * step)
-        ranges[n, 0], ranges[n, 1] = low - reach, high + reach
-    return ranges
-
-
-@kernel
-def _extents(
-    ranges: Floats, own: Axis, lines: int, trials: Integers, ledger: Ledger, centre: float
-) -> tuple[Integers, Integers, Integers, int]:
-    """The offset, first and stop of lines that hold only what their trials reach; their size."""
-    first, stop = np.full(lines, len(ranges) * WIDTH), np.zeros(lines, np.int64)
-    _, _, own_first, own_stop = own.weights
-    for trial in range(len(trials)):
-        response = located(ledger, trials, trial, centre)
-        stimulus, n = trials[trial, own.modality], trials[trial, 1 - own.modality]
-        low, high = first[n], stop[n]
-        for i in range(own_first[stimulus], own_stop[stimulus], WIDTH):
-            vector = np.uint64(i // WIDTH)
-            if (ranges[vector, 0] <= response) & (response <= ranges[vector, 1]):
-                low, high = min(low, i), max(high, i + WIDTH)
-        first[n], stop[n] = low, high
-    offset, size = np.empty(lines, np.int64), 0
-    for n in range(lines):
-        offset[n] = size - first[n]
-        size += max(stop[n] - first[n], 0)
-    return offset, first, stop, size
 
 
 @kernel
@@ -99,10 +59,11 @@ def collapse(
     settings: Settings,
 ) -> Collapsed:
     """One line for each stimulus of the `other` sense in `trials`; `estimates` are `own`'s."""
-    _, shift, top, bottom = other.weights
-    ranges = _response_ranges(estimates, motor, least, settings)
-    count = len(top) if len(trials) else 0
-    offset, first, stop, cells = _extents(ranges, own, count, trials, ledger, centre)
+    shift, top, bottom, _ = other.windows
+    ranges = response_ranges(estimates, motor, least, settings)
+    count, reached = len(top) if len(trials) else 0, own.windows
+    windows = answered(ranges, reached, own.modality, other.modality, count, trials, ledger, centre)
+    offset, first, stop, cells = windows
     length, nodes = len(estimates), len(separate) // len(estimates)
     blurred = copied(other.weight[: len(other.weight) * (cells > 0)])
     blur_tables(blurred.reshape(1, -1), len(blurred), settings.blur)
@@ -130,7 +91,7 @@ def collapse(
         # Blurring mixed each line's ends with the next line's. No trial needs them.
         if first[n] < stop[n]:
             blobs[0, LEAD, offset[n] + first[n]] = blobs[0, LEAD, offset[n] + stop[n] - 1] = NEVER
-    lines = lines_of(blobs, offset, first, stop, len(ledger.cotangent) > 0)
+    lines = lines_of(blobs, windows, len(ledger.cotangent) > 0)
     return Collapsed(lines, blurred, chance, mass, estimate, moments)
 
 
@@ -154,7 +115,7 @@ def collapse_pullback(
         settings.fixed_grid != 0, d_mass, d_estimate,
     )  # fmt: skip
 
-    (_, shift, top, bottom), (offset, first, stop) = other.weights, lines[3:]
+    (shift, top, bottom, _), (offset, first, stop, _) = other.windows, lines.windows
     d_chance = d_separate if other.modality == VISION else zeros(chance.size)
     d_blurred = zeros(len(blurred))
     for n in range(len(offset)):

@@ -42,12 +42,16 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only other kernels call."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(F, numba.njit(function, no_cpython_wrapper=True, _nrt=True, **_OPTIONS))
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Compile a function that is too small to be worth a call."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    """Compile a function that is too small to be worth a call. It must not make or return an array.
+
+    It counts no references: in a loop over trials, that would cost more than its arithmetic.
+    """
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(function, **options))
 
 
 def entry_point[F: Callable[..., Any]](function: F) -> F:

@@ -74,7 +74,7 @@ def score_thresholds(
         low, high = ((-kappa if unity else 0.0) - mean) / sd, (kappa - mean) / sd if unity else 1e9
         yes = chosen_option(ledger, trials, trial, not unity) == 1
         chance = between(low, high) if yes else tail(-low) + tail(high)
-        share = settle(ledger, row, scalars[LAPSE], chance, 0.0, 0.0) * (1 if yes else -1) / sd
+        share = settle(ledger, row, scalars[LAPSE], chance, 0.0) * (1 if yes else -1) / sd
         d_scalars[LAPSE] += ledger.d_lapse[row]
         d_scalars[P_SAME] += share * (height(high) + height(low)) * unity
         d_mean = share * (height(low) - height(high))

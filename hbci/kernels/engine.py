@@ -6,7 +6,7 @@ import numpy as np
 
 from hbci.kernels.compilation import entry_point, inlined, kernel
 from hbci.kernels.criterion import score_thresholds
-from hbci.kernels.groups import present, score_bisensory, score_unisensory
+from hbci.kernels.groups import score_bisensory, score_unisensory
 from hbci.kernels.lanes import LOG_LIMIT, NEVER, Floats, Integers
 from hbci.kernels.layout import (
     CENTRE,
@@ -22,8 +22,8 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.ledger import Ledger
-from hbci.kernels.senses import Tables, noise_factors, only_judges, refinement
+from hbci.kernels.ledger import covered_depth, give_up, log_likelihoods, new_ledger
+from hbci.kernels.senses import Tables, noise_factors, only_judges, present, refinement
 from hbci.kernels.sources import (
     Sources,
     graded_sources,
@@ -52,7 +52,7 @@ def _sources(
             alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
             noise = tables.noise[modality]
             for k in range(len(knots)):
-                precision[k] += (alpha * beta * noise[k]) ** -2
+                precision[k] += 1 / (alpha * beta * noise[k]) ** 2
             for k in range(len(knots) - 1 if settings.relief else 0):
                 rise = 2 * (noise[k + 1] - noise[k]) / (noise[k + 1] + noise[k])
                 precision[k] += (settings.relief * rise / (knots[k + 1] - knots[k])) ** 2
@@ -94,14 +94,14 @@ def _settings(o: Floats, coarsening: float) -> Settings:
     alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
     return Settings(
         o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12],
-        o[13], o[14], o[15],
+        o[13], o[14], o[15], o[16], o[17],
     )  # fmt: skip
 
 
 @inlined
 def _can_coarsen(group: Integers, scalars: Floats, settings: Settings) -> bool:
     """Whether a grid that is too large can spread out, without blobs wider than the noise."""
-    step = settings.visual_step / refinement(group, scalars, settings)[0]
+    step = settings.visual_step / refinement(group, VISION, scalars, settings)[0]
     if not (present(group, VISION) and present(group, SOUND)):
         step = settings.unisensory_step
     return bool(not settings.fixed_grid and _COARSENING * step < 1.2)
@@ -123,7 +123,7 @@ def _set_apart(groups: Integers, scalars: Floats, settings: Settings) -> Integer
         for column in range(groups.shape[1]):
             located[column] = judged[column] = groups[n, column]
         start = judged[TRIALS + VISION] = judged[TRIALS + SOUND] = located[TRIALS + SAME]
-        finer = refinement(judged, scalars[located[UNIT]], settings)[0] > 1
+        finer = refinement(judged, VISION, scalars[located[UNIT]], settings)[0] > 1
         if finer and located[TRIALS] < start < located[TRIALS + SAME + 1]:
             located[TRIALS + SAME + 1] = start
             count += 1
@@ -152,14 +152,11 @@ def log_likelihood(
     is empty. Matrices have one row a unit; `layout` describes their columns. Trials get NaN if
     their parameters are impossible or their grid would be too large.
     """
-    settings, count = _settings(options, 1.0), len(response)
-    ledger = Ledger(
-        response, log_guess, cotangent, np.empty(count), np.zeros(count), np.zeros(count)
-    )
+    settings, ledger = _settings(options, 1.0), new_ledger(response, log_guess, cotangent)
     d_scalars, d_log_prior = np.zeros(scalars.shape), np.zeros(log_prior.shape)
     d_visual, d_auditory = np.zeros(visual_noise.shape), np.zeros(auditory_noise.shape)
     renormalise, geometry = not settings.published or settings.flexible != 0, np.empty((0, 0))
-    measured = -1  # the unit whose prior `geometry` describes
+    usable, checked, measured = False, -1, -1  # the units that `usable` and `geometry` describe
     groups = _set_apart(groups, scalars, settings)
     for index in range(len(groups)):
         group = groups[index]
@@ -171,8 +168,10 @@ def log_likelihood(
         tables = Tables(scalars[u], (visual_noise[u], auditory_noise[u]), log_prior[u])
         d_tables = Tables(d_scalars[u], (d_visual[u], d_auditory[u]), d_log_prior[u])
         rows = trials[group[TRIALS] : group[TRIALS + SAME + 1], ROW]
-        if not _usable(tables, settings.edge):
-            _give_up(ledger, rows)
+        if checked != u:
+            usable, checked = _usable(tables, settings.edge), u
+        if not usable:
+            give_up(ledger, rows)
             continue
         if _has_closed_form(group, settings):
             score_thresholds(group, points, trials, tables, ledger, d_tables)
@@ -183,7 +182,7 @@ def log_likelihood(
         log_mass = _prior_mass(sources, log_prior[u], renormalise)
         # Lapses nearly always keep every trial well above the terms left out. When they do not,
         # the group is scored again on a grid that reaches further.
-        depth, grids = settings.depth, settings
+        depth, grids = covered_depth(scalars[u, LAPSE], settings)[0], settings
         while True:
             job = group, points, trials, tables, sources, log_mass, depth, grids, ledger, d_tables
             if present(group, VISION) and present(group, SOUND):
@@ -197,12 +196,12 @@ def log_likelihood(
             else:
                 break
         if math.isnan(needed):
-            _give_up(ledger, rows)
+            give_up(ledger, rows)
         elif len(cotangent):
             _prior_mass_pullback(sources, log_mass, renormalise, d_log_mass, d_log_prior[u])
             for row in rows:
                 d_scalars[u, LAPSE] += ledger.d_lapse[row]
-    return ledger.log_likelihood, d_scalars, d_visual, d_auditory, d_log_prior, ledger.d_log_guess
+    return log_likelihoods(ledger), d_scalars, d_visual, d_auditory, d_log_prior, ledger.d_log_guess
 
 
 @kernel
@@ -220,9 +219,3 @@ def _usable(tables: Tables, edge: float) -> bool:
     for value in tables.log_prior:
         usable &= abs(value) < 1e20
     return bool(usable)
-
-
-@kernel
-def _give_up(ledger: Ledger, rows: Integers) -> None:
-    for row in rows:
-        ledger.log_likelihood[row] = math.nan

@@ -24,6 +24,7 @@ from hbci.kernels.lanes import (
     smallest,
     zeros,
 )
+from hbci.kernels.measurements import Windows
 from hbci.kernels.tiles import Indices, retiled, tile_corners
 
 # Rows of a table of envelopes: the largest lead, the range of means, the least half-precision.
@@ -32,17 +33,12 @@ _SET_BITS = [sorted(range(WIDTH), key=lambda n: not bits >> n & 1) for bits in r
 
 
 class Lines(NamedTuple):
-    """Blobs along the reported sense's nodes, one line for each stimulus of the other sense.
-
-    Line n has its blob for node i at `offset[n] + i`, from first to stop.
-    """
+    """Blobs along the reported sense's nodes, one line for each stimulus of the other sense."""
 
     blobs: Floats
     d_blobs: Floats
     envelopes: Floats
-    offset: Integers
-    first: Integers
-    stop: Integers
+    windows: Windows
 
 
 class Sheets(NamedTuple):
@@ -72,24 +68,22 @@ def _enveloped(
     return envelopes
 
 
-@inlined
+@kernel
 def _blob_envelopes(blobs: Floats, step: int, field_step: int) -> Floats:
     starts = LEAD * field_step, MEAN * field_step, MEAN * field_step, PRECISION * field_step
     return _enveloped(blobs, blobs.size // (blobs.shape[1] * WIDTH), step, starts, 0.5)
 
 
-@inlined
+@kernel
 def _adjoint(blobs: Floats, wanted: bool) -> Floats:
     tables, fields, cells = blobs.shape
     return zeros(blobs.size * wanted).reshape(tables, fields, cells * wanted)
 
 
 @kernel
-def lines_of(
-    blobs: Floats, offset: Integers, first: Integers, stop: Integers, pulled_back: bool
-) -> Lines:
+def lines_of(blobs: Floats, windows: Windows, pulled_back: bool) -> Lines:
     envelopes = _blob_envelopes(blobs, WIDTH, blobs.shape[2])
-    return Lines(blobs, _adjoint(blobs, pulled_back), envelopes, offset, first, stop)
+    return Lines(blobs, _adjoint(blobs, pulled_back), envelopes, windows)
 
 
 @kernel

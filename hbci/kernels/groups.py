@@ -31,38 +31,28 @@ from hbci.kernels.layout import (
     MATCHING,
     MOTOR,
     P_SAME,
-    ROW,
     SAME,
     SIDE,
     SOUND,
-    STIMULI,
     TRIALS,
     VISION,
     Settings,
 )
-from hbci.kernels.ledger import Ledger
+from hbci.kernels.ledger import HEADROOM, Ledger, least_log_likelihood
 from hbci.kernels.locations import Cutoffs, location_reports
-from hbci.kernels.measurements import axis_of
+from hbci.kernels.measurements import windows_of
 from hbci.kernels.posterior import likelihoods, likelihoods_pullback, posterior_pullback
-from hbci.kernels.senses import Tables, reported_sources, sense, sense_pullback
+from hbci.kernels.senses import Tables, axis_of, present, reported_sources, sense, sense_pullback
 from hbci.kernels.sides import sides, sides_pullback
-from hbci.kernels.sources import (
-    Sources,
-)
+from hbci.kernels.sources import Sources
 from hbci.kernels.strategies import SEPARATE, branches, reports, reports_pullback
 from hbci.kernels.tiles import retiled
+from hbci.kernels.windows import answered, response_ranges
 
-# A trial is resolved if its log-likelihood is this far above the terms that were left out.
-_HEADROOM = 8.0
 _ODDS_MARGIN = 7.0  # how much further than terms the log odds of a common cause are followed
 _DEEPEST_UNISENSORY = 1e5
 # About 1 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
 MOST_PAIRS = 1_400_000
-
-
-@inlined
-def present(group: Integers, modality: int) -> bool:
-    return bool(group[STIMULI + 2 * modality + 1] > group[STIMULI + 2 * modality])
 
 
 @inlined
@@ -76,17 +66,15 @@ def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> C
     """`cell` is a node's area in SDs: the smaller it is, the more terms lie under a cutoff."""
     uniform = -math.log(2 * settings.edge)
     usual = uniform - settings.faintness + math.log(cell)
-    least = uniform - depth + math.log(cell) if depth < deepest else 0.1 * NEVER
-    return Cutoffs(usual, uniform - 1, least)
+    least = uniform - max(depth, settings.depth) + math.log(cell)
+    return Cutoffs(usual, math.exp(uniform - 1), least if depth < deepest else 0.1 * NEVER)
 
 
 @kernel
 def _depth_needed(group: Integers, trials: Integers, ledger: Ledger, edge: float) -> float:
-    least = math.inf
-    for trial in range(group[TRIALS], group[TRIALS + SAME + 1]):
-        uniform = 0.0 if trial >= group[TRIALS + SAME] else -math.log(2 * edge)
-        least = min(least, ledger.log_likelihood[trials[trial, ROW]] - uniform)
-    return _HEADROOM - least
+    start, judged, stop = group[TRIALS], group[TRIALS + SAME], group[TRIALS + SAME + 1]
+    located = least_log_likelihood(ledger, trials[start:judged]) + math.log(2 * edge)
+    return HEADROOM - min(located, least_log_likelihood(ledger, trials[judged:stop]) + math.log(2))
 
 
 @kernel
@@ -116,13 +104,16 @@ def score_unisensory(
     blobs = empty(SOFT_ROWS * count).reshape(1, SOFT_ROWS, count)
     always, pulled_back = np.ones(count), len(ledger.cotangent) > 0
     moments = fill_blobs(blobs[0], always, estimate, count, blur, motor, floored)
-    axis, zero = axis_of(sensed.weights, modality, FALSE, pulled_back), np.zeros(1, np.int64)
-    line = lines_of(blobs, zero, zero, np.full(1, count), pulled_back)
+    line = lines_of(blobs, windows_of(np.zeros(1, np.int64), np.full(1, count)), pulled_back)
     cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.01 * settings.unisensory_step, settings)
+    own = trials[group[TRIALS + modality] : group[TRIALS + modality + 1]]
+    ranges = response_ranges(estimate, motor, cutoffs.least, settings)
+    stimuli, centre = len(sensed.stimuli), tables.scalars[CENTRE]
+    used = answered(ranges, sensed.grid.windows, modality, modality, stimuli, own, ledger, centre)
+    axis = axis_of(sensed, used, FALSE, pulled_back)
     location_reports(
-        sheets_of(blobs[:0], count, FALSE), zero[:0], line, axis, axis, axis,
-        trials[group[TRIALS + modality] : group[TRIALS + modality + 1]], ledger,
-        tables.scalars[LAPSE], tables.scalars[CENTRE], cutoffs,
+        sheets_of(blobs[:0], count, FALSE), np.empty(0, np.int64), line, axis, axis, axis, own,
+        ledger, tables.scalars[LAPSE], centre, cutoffs,
     )  # fmt: skip
     needed = min(_depth_needed(group, trials, ledger, settings.edge), _DEEPEST_UNISENSORY)
     if needed > depth or len(ledger.cotangent) == 0:
@@ -137,7 +128,7 @@ def score_unisensory(
     d_terms = posterior_pullback(sensed.posterior, sources.moments, np.zeros(count), d_estimate)
     d_log_mass = likelihoods_pullback(sensed.posterior.likelihoods, d_terms, d_perceived, d_sd)
     sense_pullback(
-        sensed, axis.d_log_weight, d_perceived, d_sd, group, points[modality], tables, sources,
+        sensed, axis, d_perceived, d_sd, group, points[modality], tables, sources,
         settings, d_tables, d_log_mass,
     )  # fmt: skip
     return needed, d_log_mass
@@ -177,24 +168,26 @@ def score_bisensory(
     locates = group[TRIALS + SAME] > group[TRIALS]
     measured = visual.likelihoods.measurement, perceived
     margin = criterion_margin(measured, p_same, settings.edge) if fixed else fused.log_odds
-    made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings)
+    far = _reach(max(depth, settings.depth))
+    made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, far, settings)
 
     pulled_back, centre = len(ledger.cotangent) > 0, tables.scalars[CENTRE]
-    down = axis_of(senses[VISION].weights, VISION, TRUE, pulled_back)
-    across = axis_of(senses[SOUND].weights, SOUND, TRUE, pulled_back)
+    summed = settings.strategy == MATCHING or group[TRIALS + SAME + 1] > group[TRIALS + SAME]
+    down = axis_of(senses[VISION], senses[VISION].grid.windows, summed, pulled_back)
+    across = axis_of(senses[SOUND], senses[SOUND].grid.windows, summed, pulled_back)
     sheets = sheets_of(made.blobs, columns, pulled_back)
     cutoffs = _cutoffs(depth, LOG_LIMIT, settings.visual_step * settings.auditory_step, settings)
     axes, alone, collapsed = (down, across), (visual.mean, auditory.mean), []
     for m in range(2):
         own = trials[group[TRIALS + m] : group[TRIALS + m + 1]]
-        summed = collapse(
+        line = collapse(
             made.weights[SEPARATE], alone[m], axes[m], axes[1 - m],
             own if settings.strategy == MATCHING else own[:0], ledger, centre, motor,
             cutoffs.least, settings,
         )  # fmt: skip
-        collapsed.append(summed)
+        collapsed.append(line)
         location_reports(
-            sheets, branches(settings.strategy, m), summed.lines, axes[m], down, across, own,
+            sheets, branches(settings.strategy, m), line.lines, axes[m], down, across, own,
             ledger, lapse, centre, cutoffs,
         )  # fmt: skip
     d_chances = zeros(made.chances.size * pulled_back).reshape(2, -1)
@@ -249,15 +242,14 @@ def score_bisensory(
     )
     d_log_mass = np.zeros(count)
     for m in range(2):
-        table, d_log_weight = senses[m].posterior.likelihoods, axes[m].d_log_weight
-        d_perceived, d_sd = d_measured[m], np.zeros(count)
+        table, d_perceived, d_sd = senses[m].posterior.likelihoods, d_measured[m], np.zeros(count)
         d_own = likelihoods_pullback(table, d_terms[m], d_perceived, d_sd)
         for n in range(count):
             d_log_mass[n] += d_own[n]
         if m == SOUND:
             likelihoods_pullback(sound, d_sound_terms, d_perceived, d_sd)
         sense_pullback(
-            senses[m], d_log_weight, d_perceived, d_sd, group, points[m], tables, sources,
+            senses[m], axes[m], d_perceived, d_sd, group, points[m], tables, sources,
             settings, d_tables, d_log_mass,
         )  # fmt: skip
     return needed, d_log_mass

@@ -242,23 +242,34 @@ def _binary_exponent(_: Any, x: Any) -> Any:
     return LANES(x), _lowering(emit)
 
 
+def _polynomial(function: Any, low: float, high: float, degree: int) -> tuple[float, ...]:
+    """Coefficients of a fit that is exact at both ends, so that its pieces meet without a step."""
+    nodes = low + (high - low) / 2 * (1 + np.polynomial.chebyshev.chebpts2(degree + 1))
+    return tuple(np.polynomial.polynomial.polyfit(nodes, function(nodes), degree))
+
+
 _LN2 = math.log(2)
-_EXP = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp, 7, [-_LN2 / 2, _LN2 / 2])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef
-)
+_LOG = _polynomial(lambda q: 2 * np.arctanh(q**0.5) / q**0.5, 1e-12, (3 - 8**0.5) ** 2, 3)
 
 
-@inlined
-def bounded_exp(x: Lanes) -> Lanes:
-    """exp(x) to 1e-10, for x within ±700."""
-    rounded = x * (1 / _LN2) + _ROUNDER
-    f = x - (rounded - _ROUNDER) * _LN2
-    f2, c = f * f, _EXP
-    even = ((c[6] * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
-    odd = ((c[7] * f2 + c[5]) * f2 + c[3]) * f2 + c[1]
-    return _scale_by_power(even + odd * f, rounded)
+def _exponential(degree: int) -> Any:
+    """exp(x) for x within ±700."""
+    c = _polynomial(np.exp, -_LN2 / 2, _LN2 / 2, degree)[::-1]
+
+    @inlined
+    def exponential(x: Lanes) -> Lanes:
+        rounded = x * (1 / _LN2) + _ROUNDER
+        f = x - (rounded - _ROUNDER) * _LN2
+        power = c[0] * f + c[1]
+        for k in range(2, degree + 1):
+            power = power * f + c[k]
+        return _scale_by_power(power, rounded)
+
+    return exponential
+
+
+# To 5e-9 and to 2e-7. The second is for the many terms of a sum, whose errors average out.
+bounded_exp, rough_exp = _exponential(6), _exponential(5)
 
 
 @inlined
@@ -269,14 +280,12 @@ def exp(x: Lanes) -> Lanes:
 
 @inlined
 def log(x: Lanes) -> Lanes:
-    """log(x) to 1e-12, for positive normal x."""
+    """log(x) to 5e-10, for positive normal x."""
     rounded = _binary_exponent(x * math.sqrt(2))
     mantissa = _scale_by_power(x, 2 * _ROUNDER - rounded)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    q = s * s
-    q2 = q * q
-    even, odd = ((2 / 13 * q2 + 2 / 9) * q2 + 2 / 5) * q2 + 2.0, (2 / 11 * q2 + 2 / 7) * q2 + 2 / 3
-    return (rounded - _ROUNDER) * _LN2 + s * (even + odd * q)
+    q, c = s * s, _LOG
+    return (rounded - _ROUNDER) * _LN2 + s * (((c[3] * q + c[2]) * q + c[1]) * q + c[0])
 
 
 @kernel

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     visual_step: float
     auditory_step: float
     judgement_refinement: float  # the most that same/different judgements divide the spacings by
+    cut_refinement: float  # the most that the second sense's is divided by, for cuts near zero
     blur: float  # variance of a node's blob, in squared node spacings
     depth: float  # terms this far below the uniform density, in logs, are left out
     source_density: float  # source nodes per posterior SD
@@ -49,3 +50,4 @@ class Settings(NamedTuple):
     criterion: float  # 1 if causes are told apart by a fixed distance between the measurements
     centre: float  # of the range
     faintness: float  # as `depth`, for each term of a location report that proves likely
+    least_depth: float  # what `depth` can fall to for the measurements, if lapses cover the tails

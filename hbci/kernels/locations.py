@@ -21,7 +21,6 @@ from hbci.kernels.lanes import (
     Integers,
     Lanes,
     add_to,
-    bounded_exp,
     broadcast,
     empty,
     lanes_above,
@@ -29,12 +28,13 @@ from hbci.kernels.lanes import (
     load,
     maximum,
     minimum,
+    rough_exp,
     store,
     total,
     where_above,
 )
 from hbci.kernels.layout import ROW
-from hbci.kernels.ledger import Ledger, located, settle
+from hbci.kernels.ledger import Ledger, located, pull_back, settle
 from hbci.kernels.measurements import Axis
 from hbci.kernels.tiles import (
     Indices,
@@ -54,7 +54,8 @@ _OPEN = 5.5
 class Cutoffs(NamedTuple):
     """Log densities below which terms are left out.
 
-    A trial that proves `unlikely` is scored again with a cutoff that slides down to `least`.
+    A trial whose density proves under `unlikely` is scored again, with a cutoff that slides down
+    to `least`.
     """
 
     usual: float
@@ -97,6 +98,7 @@ def _faded_slope(whole: Lanes, faint: float) -> Lanes:
 def _pass_gates(
     blobs: Floats,
     listed: Indices,
+    tiles: int,
     response: float,
     found: Integers,
     ajar: Indices,
@@ -104,7 +106,7 @@ def _pass_gates(
     d_gates: Floats,
 ) -> int:
     """Fill in the share that each tile's gates pass. List those `ajar`, and give them a slope."""
-    for n in range(len(listed)):
+    for n in range(tiles):
         at = listed[n] * GATED_ROWS * WIDTH
         error = response - load(blobs, at + MEAN * WIDTH)
         opening = load(blobs, at + GATE * WIDTH) + error * load(blobs, at + GATE_SLOPE * WIDTH)
@@ -112,7 +114,7 @@ def _pass_gates(
         store(d_gates, n * WIDTH, opening)
         found[n] = lanes_above(_OPEN, opening) != 0
     count = 0
-    for n in range(len(listed)):
+    for n in range(tiles):
         closing = found[n]
         ajar[np.uint64(count)] = n
         count += closing
@@ -156,26 +158,32 @@ def location_reports(
     that `adjoints_from_tallies` reads.
     """
     blobs, d_blobs, tile_envelopes, blocks, corners, columns = sheets
-    line_blobs, d_line_blobs, line_envelopes, line_offset, line_first, line_stop = lines
-    (down_weight, down_offset, down_first, down_stop), _, down_peak, d_down, _ = down
-    (across_weight, across_offset, across_first, across_stop), _, across_peak, d_across, _ = across
-    (own_weight, own_offset, own_first, own_stop), _, own_peak, d_own, _ = own
+    line_blobs, d_line_blobs, line_envelopes, (line_offset, line_first, line_stop, _) = lines
+    down_offset, down_first, down_stop, _ = down.windows
+    across_offset, across_first, across_stop, _ = across.windows
+    own_offset, own_first, own_stop, _ = own.windows
+    _, down_weight, _, down_peak, d_down, _ = down
+    _, across_weight, _, across_peak, d_across, _ = across
+    _, own_weight, _, own_peak, d_own, _ = own
     cells, gated = blobs.shape[2], blobs.shape[1] == GATED_ROWS
     step, length = blobs.shape[1] * WIDTH, line_blobs.shape[2]
     most = len(branches) * cells + int(own_stop.max()) + WIDTH**2
     lists, found = np.empty((4, most // WIDTH), np.int32), np.empty(most // WIDTH, np.int64)
     listed, ajar, rows, sides = lists[0], lists[1], lists[2], lists[3]
-    terms, passing, d_gates = empty(most), empty(most * gated), empty(most * gated)
+    terms, slopes = empty(most), empty(most)
+    passing, d_gates = empty(most * gated), empty(most * gated)
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
     trial, cutoff, usual_faint = 0, cutoffs.usual, math.exp(cutoffs.usual)
+    d_first_pass, unlikeliness = 0.0, 1 / cutoffs.unlikely
     while trial < len(trials):
         row, a, b = trials[trial, ROW], trials[trial, down.modality], trials[trial, across.modality]
         response = located(ledger, trials, trial, centre)
 
         # The blocks in reach, then their tiles. Shifts of 3 and 6 count in vectors and blocks.
         downward, sideways, tests = down_offset[a], across_offset[b], 0
-        for table in branches:
+        for branch in range(len(branches)):
+            table = branches[branch]
             for j in range(across_first[b], across_stop[b], WIDTH**2):
                 peaks, left = load(across_peak, (sideways + j) >> 3), (across_stop[b] - j) >> 3
                 for i in range(down_first[a], down_stop[a], WIDTH):
@@ -211,30 +219,36 @@ def location_reports(
             weight = load(own_weight, along + at)
             store(terms, n * WIDTH, _log_term(line_blobs, at, length, weight, response))
 
-        # From log terms to their sum, and how that moves with a sliding cutoff.
+        # From log terms to their sum, and to its slope in each.
         log_scale, floor, faint = 0.0, cutoff, usual_faint
         if cutoff < -0.5 * LOG_LIMIT:
             log_scale = _rescale(terms, count * WIDTH, attends, ledger.log_guess[row] + lapses)
         if cutoff != cutoffs.usual:
             floor = min(max(cutoff - log_scale, -LOG_LIMIT), LOG_LIMIT)
             faint = math.exp(floor)
-        gates = _pass_gates(blobs, listed[: count * gated], response, found, ajar, passing, d_gates)
-        sums = lost = broadcast(0.0)
+        gates = _pass_gates(blobs, listed, count * gated, response, found, ajar, passing, d_gates)
         for at in range(0, count * WIDTH, WIDTH):
-            whole = bounded_exp(maximum(load(terms, at), floor - 1))
-            store(terms, at, whole)
-            term = _faded(whole, faint)
+            store(terms, at, rough_exp(maximum(load(terms, at), floor - 1)))
+        sums = broadcast(0.0)
+        for at in range(0, count * WIDTH, WIDTH):
+            term, slope = _faded(load(terms, at), faint), _faded_slope(load(terms, at), faint)
             sums += term * load(passing, at) if gated else term
-        for at in range(0, count * WIDTH if cutoffs.least < cutoff < cutoffs.usual else 0, WIDTH):
-            term = _faded(load(terms, at), faint) - _faded_slope(load(terms, at), faint)
-            lost += term * load(passing, at) if gated else term
+            store(slopes, at, slope * load(passing, at) if gated else slope)
 
-        share = settle(ledger, row, lapse, total(sums), log_scale, _SLIDE * total(lost))
-        shortfall = cutoffs.unlikely - ledger.log_likelihood[row]
-        if shortfall > 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
-            cutoff = max(cutoffs.least, cutoffs.usual - _SLIDE * shortfall)
-            continue
-        trial, cutoff = trial + 1, cutoffs.usual
+        if d_first_pass:
+            share, d_first_pass = pull_back(ledger, row, lapse, total(sums), 0.0, d_first_pass), 0.0
+        else:
+            share = settle(ledger, row, lapse, total(sums), log_scale)
+            ratio = ledger.likelihood[row] * unlikeliness
+            if ratio < 1 - 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
+                cutoff = max(cutoffs.least, cutoff + _SLIDE * np.log(ratio))
+                continue
+        if share and cutoffs.least < cutoff < cutoffs.usual:
+            # The first pass set this cutoff, so it has an adjoint too, and is run again for that.
+            for at in range(0, count * WIDTH, WIDTH):
+                sums -= load(slopes, at)
+            d_first_pass = _SLIDE * share * total(sums)
+        trial, cutoff = trial + (d_first_pass == 0), cutoffs.usual
         if not share:
             continue
 
@@ -243,15 +257,12 @@ def location_reports(
             d_gate = share * load(d_gates, k * WIDTH) * _faded(whole, faint)
             add_to(d_blobs, at + GATE * WIDTH, d_gate)
             add_to(d_blobs, at + GATE_SLOPE * WIDTH, d_gate * response)
-        for at in range(0, count * WIDTH, WIDTH):
-            d_term = share * _faded_slope(load(terms, at), faint)
-            store(terms, at, d_term * load(passing, at) if gated else d_term)
         for n in range(tiles):
-            tile, d_term = np.uint32(listed[n]), load(terms, n * WIDTH)
+            tile, d_term = np.uint32(listed[n]), share * load(slopes, n * WIDTH)
             _tally(d_blobs, tile * step, WIDTH, response, d_term)
             add_to_rows(d_down, rows[n], d_term)
             add_to_columns(d_across, sides[n], d_term)
         for n in range(tiles, count):
-            at, d_term = WIDTH * listed[np.uint64(n)], load(terms, n * WIDTH)
+            at, d_term = WIDTH * listed[np.uint64(n)], share * load(slopes, n * WIDTH)
             _tally(d_line_blobs, at, length, response, d_term)
             add_to(d_own, along + at, d_term)

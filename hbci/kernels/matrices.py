@@ -42,7 +42,8 @@ def product(
     """Store or add `left @ right`, or `left.T @ right`. Only `right` needs its true shape.
 
     Block (m, n) of eight by eight is summed over the inner blocks in `range(*bands[m, n])` alone.
-    BLAS could not do that, and its threads slow parallel chains several times over.
+    BLAS could not do that, and its threads slow parallel chains several times over. Give the two
+    flags as literals, so that each case gets its own inner loop.
     """
     inner, columns = right.shape
     rows = len(bands) * WIDTH

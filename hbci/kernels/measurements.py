@@ -19,9 +19,11 @@ from hbci.kernels.lanes import (
     lanes_above,
     largest,
     load,
+    log,
     maximum,
     minimum,
     padded,
+    sqrt,
     store,
     take_logs,
     total,
@@ -39,28 +41,30 @@ _RAMP = 7.0
 _TAPER = 3.0  # in squared SDs
 
 
-class Grid(NamedTuple):
-    nodes: Floats
-    notch_tangent: Floats  # derivative of `nodes` with respect to the log of the notch
-    # The nodes that each stimulus reaches, in whole vectors.
-    first: Integers
-    stop: Integers
-    reach: float  # in SDs
+class Windows(NamedTuple):
+    """Stretches of nodes in whole vectors, packed into one array of `size` values.
 
+    Window n has its value for node i at `offset[n] + i`, from first to stop. It may be empty.
+    """
 
-class Weights(NamedTuple):
-    """Stimulus n has log weight `log_weight[offset[n] + i]` at node i, from first to stop."""
-
-    log_weight: Floats
     offset: Integers
     first: Integers
     stop: Integers
+    size: int
+
+
+class Grid(NamedTuple):
+    nodes: Floats
+    tangents: Floats  # of `nodes`, with respect to the logs of the notch and of the step
+    windows: Windows  # the nodes that each stimulus reaches
+    reach: float  # in SDs
 
 
 class Axis(NamedTuple):
     """One sense's weights as trials read them, with their adjoint."""
 
-    weights: Weights
+    windows: Windows  # one for each stimulus
+    log_weight: Floats
     weight: Floats  # exp(log_weight), if a table is summed against it
     peak: Floats  # of each vector of log weights
     d_log_weight: Floats
@@ -68,11 +72,21 @@ class Axis(NamedTuple):
 
 
 @kernel
-def _keep_reached(
-    nodes: Floats, tangent: Floats, stimuli: Floats, sd: Floats, reach: float
-) -> Grid:
-    """Drop the nodes that no stimulus reaches: most of them, if stimuli are few and noise low."""
-    x = nodes[MEASUREMENT]
+def windows_of(first: Integers, stop: Integers) -> Windows:
+    offset, size = np.empty(len(first), np.int64), 0
+    for n in range(len(first)):
+        offset[n] = size - first[n]
+        size += max(stop[n] - first[n], 0)
+    return Windows(offset, first, stop, size)
+
+
+@kernel
+def _keep_reached(layers: Floats, stimuli: Floats, sd: Floats, reach: float) -> Grid:
+    """Drop the nodes that no stimulus reaches: most of them, if stimuli are few and noise low.
+
+    `layers` are the nodes, then any tangents.
+    """
+    x = layers[0, MEASUREMENT]
     first, stop = np.empty(len(stimuli), np.int64), np.empty(len(stimuli), np.int64)
     opened = np.zeros(len(x) + 1, np.int64)
     low, high = 0, 0
@@ -90,16 +104,16 @@ def _keep_reached(
         kept[position[i]] = i
         position[i + 1] = position[i] + (windows > 0)
     count = position[len(x)]
-    kept_nodes, kept_tangent = np.zeros((_ROWS, padded(count))), np.zeros((_ROWS, padded(count)))
-    for i in range(padded(count)):
-        # Padding repeats the last measurement and has no weight.
-        for row in range(_ROWS if i < count else 1):
-            kept_nodes[row, i] = nodes[row, kept[min(i, count - 1)]]
-            kept_tangent[row, i] = tangent[row, kept[min(i, count - 1)]]
+    out = np.zeros((len(layers), _ROWS, padded(count)))
+    for layer in range(len(layers)):
+        for row in range(_ROWS):
+            # Padding repeats the last measurement and has no weight.
+            for i in range(padded(count) if row == MEASUREMENT else count):
+                out[layer, row, i] = layers[layer, row, np.uint64(kept[min(i, count - 1)])]
     for n in range(len(stimuli)):
         first[n] = position[first[n]] // WIDTH * WIDTH
         stop[n] = padded(position[stop[n]])
-    return Grid(kept_nodes, kept_tangent, first, stop, reach)
+    return Grid(out[0], out[1:], windows_of(first, stop), reach)
 
 
 @inlined
@@ -113,20 +127,20 @@ def _walk_to(x: Floats, index: int, value: float) -> int:
 
 
 @inlined
-def _slope(table: Floats, row: int, i: int) -> float:
-    near, far = table[row, i + 1] - table[row, i - 1], table[row, i + 2] - table[row, i - 2]
-    return float(near * (8 / 12) - far * (1 / 12))
+def _slope(layers: Floats, at: int) -> Lanes:
+    near = load(layers, at + 1) - load(layers, at - 1)
+    return near * (8 / 12) - (load(layers, at + 2) - load(layers, at - 2)) * (1 / 12)
 
 
 @inlined
-def _bend(factor: float, t: float) -> tuple[float, float]:
-    """asinh(factor * sinh(t)), and its derivative with respect to log(factor)."""
-    if factor == 1 or abs(t) > 40:
-        return t + math.copysign(1.0, t) * math.log(factor), math.tanh(t)
-    growth = math.exp(abs(t))
-    y = 0.5 * factor * (growth - 1 / growth)
-    root = math.sqrt(1 + y * y)
-    return math.copysign(math.log(y + root), t), math.copysign(y / root, t)
+def _bend(factor: float, t: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """asinh(factor * sinh(t)), and its derivatives with respect to log(factor) and log(t)."""
+    sign = where_above(t, 0.0, 1.0, -1.0)
+    curved = minimum(sign * t, 40.0)  # Further out it is a straight line.
+    growth = exp(curved)
+    sinh, cosh = 0.5 * factor * (growth - 1.0 / growth), 0.5 * factor * (growth + 1.0 / growth)
+    root = sqrt(1.0 + sinh * sinh)
+    return t + sign * (log(sinh + root) - curved), sign * sinh / root, t * cosh / root
 
 
 @kernel
@@ -135,45 +149,50 @@ def adaptive_grid(
 ) -> Grid:
     """Nodes `step * width` apart, and closer near zero by the factor `notch`.
 
-    They move smoothly with `width` and `notch`, and come and go only where no stimulus reaches,
-    so the likelihood has no steps for an optimiser or a sampler to find.
+    They move smoothly with all three, and come and go only where no stimulus reaches, so the
+    likelihood has no steps for an optimiser or a sampler to find.
     """
     low, high = math.inf, -math.inf
     for n in range(len(stimuli)):
         low, high = min(low, stimuli[n] - reach * sd[n]), max(high, stimuli[n] + reach * sd[n])
     margin = 3 * _STENCIL + 1
-    start = math.floor(_bend(1 / notch, low / (_RAMP * width))[0] * _RAMP / step) - margin
-    count = math.ceil(_bend(1 / notch, high / (_RAMP * width))[0] * _RAMP / step) + margin - start
-    nodes, tangent = np.zeros((_ROWS, count)), np.zeros((_ROWS, count))
+    low = largest(_bend(1 / notch, broadcast(low / (_RAMP * width)))[0]) * _RAMP / step
+    high = largest(_bend(1 / notch, broadcast(high / (_RAMP * width)))[0]) * _RAMP / step
+    start = math.floor(low) - margin
+    count = padded(math.ceil(high) + margin - start)
+    layers, size = np.zeros((3, _ROWS, count)), _ROWS * count
     for i in range(count):
-        x, dx = _bend(notch, (start + i) * step / _RAMP)
-        nodes[MEASUREMENT, i], tangent[MEASUREMENT, i] = _RAMP * width * x, _RAMP * width * dx
-    for i in range(_STENCIL, count - _STENCIL):
-        for table in nodes, tangent:
-            here = table[MEASUREMENT, i]
-            bend = table[MEASUREMENT, i - 1] - 2 * here + table[MEASUREMENT, i + 1]
-            table[BLUR_CENTRE, i] = here - 0.5 * blur * bend
-        spacing = _slope(nodes, MEASUREMENT, i)
-        nodes[_VARIANCE, i] = blur * spacing**2
-        tangent[_VARIANCE, i] = 2 * blur * spacing * _slope(tangent, MEASUREMENT, i)
-    for i in range(2 * _STENCIL, count - 2 * _STENCIL):
-        for table in nodes, tangent:
-            table[_CENTRE_STEP, i] = _slope(table, BLUR_CENTRE, i)
-            table[_VARIANCE_STEP, i] = _slope(table, _VARIANCE, i)
-    return _keep_reached(nodes, tangent, stimuli, sd, reach)
+        layers[0, MEASUREMENT, i] = (start + i) * step / _RAMP
+    for i in range(0, count, WIDTH):
+        bent = _bend(notch, load(layers, i))
+        for layer in range(3):
+            store(layers, layer * size + i, _RAMP * width * bent[layer])
+    # Stencils run over the ends of a row, which spoils only nodes in the margin.
+    for layer in range(3):
+        for i in range(_STENCIL, count - _STENCIL, WIDTH):
+            at = layer * size + i
+            bend = load(layers, at - 1) - 2.0 * load(layers, at) + load(layers, at + 1)
+            store(layers, at + BLUR_CENTRE * count, load(layers, at) - 0.5 * blur * bend)
+            variance = blur * _slope(layers, i) * _slope(layers, at)
+            store(layers, at + _VARIANCE * count, 2.0 * variance if layer else variance)
+        for at in range(layer * size, layer * size + count, WIDTH):
+            store(layers, at + _CENTRE_STEP * count, _slope(layers, at + BLUR_CENTRE * count))
+            store(layers, at + _VARIANCE_STEP * count, _slope(layers, at + _VARIANCE * count))
+    return _keep_reached(layers, stimuli, sd, reach)
 
 
 @kernel
-def adaptive_grid_pullback(grid: Grid, d_nodes: Floats) -> tuple[float, float]:
-    """The adjoints of log(width) and log(notch)."""
-    nodes, tangent = grid.nodes, grid.notch_tangent
-    d_width, d_notch = 0.0, 0.0
+def adaptive_grid_pullback(grid: Grid, d_nodes: Floats) -> tuple[float, float, float]:
+    """The adjoints of the logs of the width, the notch and the step."""
+    nodes, count = grid.nodes, grid.nodes.shape[1]
+    d_width = d_notch = d_step = broadcast(0.0)
     for row in range(_ROWS):
-        power = 2 if row in (_VARIANCE, _VARIANCE_STEP) else 1
-        for i in range(nodes.shape[1]):
-            d_width += power * nodes[row, i] * d_nodes[row, i]
-            d_notch += tangent[row, i] * d_nodes[row, i]
-    return d_width, d_notch
+        power = 2.0 if row in (_VARIANCE, _VARIANCE_STEP) else 1.0
+        for at in range(row * count, (row + 1) * count, WIDTH):
+            d_width += power * load(nodes, at) * load(d_nodes, at)
+            d_notch += load(grid.tangents, at) * load(d_nodes, at)
+            d_step += load(grid.tangents, nodes.size + at) * load(d_nodes, at)
+    return total(d_width), total(d_notch), total(d_step)
 
 
 @inlined
@@ -199,11 +218,11 @@ def published_grid(stimuli: Floats, sd: Floats, bisensory: bool, sound: bool, re
         x = np.empty(1024 if step < 0.1 else math.ceil((high + 1e-9 - low) / 0.1))
         for i in range(len(x)):
             x[i] = low + i * step
-    nodes = np.zeros((_ROWS, len(x)))
+    nodes = np.zeros((1, _ROWS, len(x)))
     for i in range(len(x)):
-        nodes[MEASUREMENT, i] = nodes[BLUR_CENTRE, i] = x[i]
-        nodes[_CENTRE_STEP, i] = 0.5 * (x[min(i + 1, len(x) - 1)] - x[max(i - 1, 0)])
-    return _keep_reached(nodes, np.zeros((_ROWS, len(x))), stimuli, sd, reach)
+        nodes[0, MEASUREMENT, i] = nodes[0, BLUR_CENTRE, i] = x[i]
+        nodes[0, _CENTRE_STEP, i] = 0.5 * (x[min(i + 1, len(x) - 1)] - x[max(i - 1, 0)])
+    return _keep_reached(nodes, stimuli, sd, reach)
 
 
 @inlined
@@ -227,18 +246,13 @@ def _overshoot(squared: Lanes, reach: float) -> Lanes:
 
 
 @kernel
-def measurement_weights(grid: Grid, stimuli: Floats, sd: Floats) -> Weights:
-    """Weights that give N(x; stimulus, sd) once every node is blurred into a blob.
+def measurement_weights(grid: Grid, windows: Windows, stimuli: Floats, sd: Floats) -> Floats:
+    """Log weights that give N(x; stimulus, sd) once every node is blurred into a blob.
 
     They are the derivative along the grid of Φ((centre - stimulus) / sqrt(sd² - variance)):
     never negative, and exact however far into the tail where the grid is even.
     """
-    nodes, first, stop = grid.nodes, grid.first, grid.stop
-    start = np.empty(len(stimuli), np.int64)
-    size = 0
-    for n in range(len(stimuli)):
-        start[n] = size - first[n]
-        size += stop[n] - first[n]
+    nodes, (start, first, stop, size) = grid.nodes, windows
     log_weight, distance = empty(size), empty(size)
     for n in range(len(stimuli)):
         for i in range(first[n], stop[n], WIDTH):
@@ -251,17 +265,18 @@ def measurement_weights(grid: Grid, stimuli: Floats, sd: Floats) -> Weights:
     take_logs(log_weight, 0, size)
     for at in range(0, size, WIDTH):
         store(log_weight, at, 0.5 * (load(log_weight, at) - load(distance, at)))
-    return Weights(log_weight, start, first, stop)
+    return log_weight
 
 
 @kernel
 def measurement_weights_pullback(
-    grid: Grid, stimuli: Floats, sd: Floats, weights: Weights, d_log_weight: Floats
-) -> tuple[Floats, Floats]:
-    """The adjoints of the grid's nodes and of each stimulus's SD."""
-    nodes, first, stop, start = grid.nodes, grid.first, grid.stop, weights.offset
+    grid: Grid, stimuli: Floats, sd: Floats, axis: Axis
+) -> tuple[Floats, Floats, float]:
+    """The adjoints of the grid's nodes, of each stimulus's SD, and of the squared reach."""
+    nodes, (start, first, stop, _), d_log_weight = grid.nodes, axis.windows, axis.d_log_weight
     count = nodes.shape[1]
-    d_nodes, d_sd = np.zeros((_ROWS, count)), np.empty(len(stimuli))
+    d_nodes, d_sd = zeros(_ROWS * count).reshape(_ROWS, count), np.empty(len(stimuli))
+    d_taper = broadcast(0.0)
     for n in range(len(stimuli)):
         d_blur = broadcast(0.0)
         for i in range(first[n], stop[n], WIDTH):
@@ -272,7 +287,9 @@ def measurement_weights_pullback(
             d_stretch = d_value / stretch
             pull = 0.5 * d_stretch * load(nodes, _VARIANCE_STEP * count + i)
             z = offset * precision
-            fall = d_value * z * (1.0 + 4.0 * _overshoot(offset * z, grid.reach))
+            tapered = d_value * _overshoot(offset * z, grid.reach)
+            fall = z * (d_value + 4.0 * tapered)
+            d_taper += tapered
             d_variance = 0.5 * (d_value * precision - fall * z) + pull * z * precision
             add_to(d_nodes, BLUR_CENTRE * count + i, pull * precision - fall)
             add_to(d_nodes, _VARIANCE * count + i, d_variance)
@@ -280,15 +297,4 @@ def measurement_weights_pullback(
             add_to(d_nodes, _VARIANCE_STEP * count + i, 0.5 * d_stretch * z)
             d_blur += d_variance
         d_sd[n] = -2 * sd[n] * total(d_blur)
-    return d_nodes, d_sd
-
-
-@kernel
-def axis_of(weights: Weights, modality: int, summed: bool, pulled_back: bool) -> Axis:
-    log_weight, size = weights.log_weight, len(weights.log_weight)
-    weight, peak = empty(size * summed), zeros(size // WIDTH + WIDTH)
-    for at in range(0, size, WIDTH):
-        peak[np.uint64(at // WIDTH)] = largest(load(log_weight, at))
-    for at in range(0, len(weight), WIDTH):
-        store(weight, at, exp(load(log_weight, at)))
-    return Axis(weights, weight, peak, zeros(size * pulled_back), modality)
+    return d_nodes, d_sd, 2 * total(d_taper)

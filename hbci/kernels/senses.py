@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hbci.kernels.compilation import inlined, kernel
-from hbci.kernels.lanes import WIDTH, Floats, Integers
+from hbci.kernels.lanes import WIDTH, Floats, Integers, empty, exp, largest, load, store, zeros
 from hbci.kernels.layout import (
     BETA,
     BIAS,
     CENTRE,
     GAIN,
+    LAPSE,
     LEVEL,
     P_SAME,
     SAME,
@@ -19,13 +20,16 @@ from hbci.kernels.layout import (
     SOUND,
     STIMULI,
     TRIALS,
+    VISION,
     Settings,
 )
+from hbci.kernels.ledger import covered_depth
 from hbci.kernels.measurements import (
     BLUR_CENTRE,
     MEASUREMENT,
+    Axis,
     Grid,
-    Weights,
+    Windows,
     adaptive_grid,
     adaptive_grid_pullback,
     measurement_weights,
@@ -42,7 +46,7 @@ _TYPICAL = 0.12, 0.55
 _PROBE_SPACING = 0.8  # in typical SDs
 # Nodes crowd by (1 + weight * bend ** inner) ** outer. Chosen on simulated observers.
 _BEND_WEIGHT, _INNER, _OUTER = 800.0, 1.4, 0.2
-_SLIVERS = 0.55, 0.495  # the values of `p_same` between which judgements gain a finer grid
+_SLIVERS, _CUTS = (0.55, 0.495), (0.74, 0.6)  # `p_same`, from no refinement to all of it
 _MOST_NODES, _MOST_TERMS = 4_000_000, 40_000_000  # each about 0.5 GB of tables
 
 
@@ -62,10 +66,14 @@ class Sense(NamedTuple):
     source_sd: Floats
     typical_sd: float
     grid: Grid
-    weights: Weights
     posterior: Posterior
     probe: Posterior
     too_large: bool  # in which case the rest is a placeholder
+
+
+@inlined
+def present(group: Integers, modality: int) -> bool:
+    return bool(group[STIMULI + 2 * modality + 1] > group[STIMULI + 2 * modality])
 
 
 @inlined
@@ -95,17 +103,27 @@ def only_judges(group: Integers) -> bool:
 
 
 @inlined
-def refinement(group: Integers, scalars: Floats, settings: Settings) -> tuple[float, float]:
-    """The factor on a group's node density, and the slope of its log with respect to `p_same`.
+def _ramp(x: float, ends: tuple[float, float]) -> tuple[float, float]:
+    """A smooth rise from 0 at the first end to 1 at the second, and its slope."""
+    t = min(max((x - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)
+    return t * t * (3 - 2 * t), 6 * t * (1 - t) / (ends[1] - ends[0])
+
+
+@inlined
+def refinement(
+    group: Integers, modality: int, scalars: Floats, settings: Settings
+) -> tuple[float, float]:
+    """The factor on a sense's node density, and the slope of its log with respect to `p_same`.
 
     Under a hard threshold, the region judged "same" can be a sliver. But the Bayes factor averages
     one along every row and column of the table, so that takes prior odds near or below even.
+    Somewhat before that, the threshold starts to cut the estimate where a narrow prior bends it.
     """
-    high, low = _SLIVERS
-    depth = min(max((high - scalars[P_SAME]) / (high - low), 0.0), 1.0) * only_judges(group)
-    rise = settings.judgement_refinement - 1
-    factor = 1 + rise * depth**2 * (3 - 2 * depth)
-    return factor, -6 * rise * depth * (1 - depth) / (high - low) / factor
+    sliver = (settings.judgement_refinement - 1) * only_judges(group)
+    cut = (settings.cut_refinement - 1) * (modality == SOUND and present(group, VISION))
+    slivers, cuts = _ramp(scalars[P_SAME], _SLIVERS), _ramp(scalars[P_SAME], _CUTS)
+    factor = 1 + sliver * slivers[0] + cut * cuts[0]
+    return factor, (sliver * slivers[1] + cut * cuts[1]) / factor
 
 
 @kernel
@@ -170,15 +188,6 @@ def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
 
 
 @kernel
-def _terms(grid: Grid, sources: int) -> int:
-    """The size of the tables that a grid leads to."""
-    count = grid.nodes.shape[1] * sources
-    for n in range(len(grid.first)):
-        count += grid.stop[n] - grid.first[n]
-    return int(count)
-
-
-@kernel
 def sense(
     modality: int,
     bisensory: bool,
@@ -209,12 +218,11 @@ def sense(
     probe = posterior(probes, sources, source_sd, log_mass)
     step = settings.auditory_step if modality == SOUND else settings.visual_step
     step = step if bisensory else settings.unisensory_step
+    step /= refinement(group, modality, tables.scalars, settings)[0]
     # The weights change over one SD, and the observer's inference over one SD / gain.
     width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
-    width /= refinement(group, tables.scalars, settings)[0]
     # A notch in the noise bends the estimate too, so the two reasons to crowd add up.
     notch = 1 / (1 / (noise[0] * inverse) + _crowding(probe)[0] - 1)
-    notch = 1.0 if abs(notch - 1) < 1e-13 else notch
 
     span = stimuli[-1] - stimuli[0] + 2 * reach * stimulus_sd.max()
     too_large = not span < _MOST_NODES * (0.1 if settings.fixed_grid else width * step)
@@ -223,25 +231,36 @@ def sense(
             grid = published_grid(stimuli, stimulus_sd, bisensory, modality == SOUND, reach)
         else:
             grid = adaptive_grid(stimuli, stimulus_sd, width, notch, step, settings.blur, reach)
-        too_large = _terms(grid, len(log_mass)) > _MOST_TERMS
+        too_large = grid.nodes.shape[1] * len(log_mass) + grid.windows.size > _MOST_TERMS
     if too_large:
         grid = adaptive_grid(stimuli, stimulus_sd, span, 1.0, 1.0, settings.blur, reach)
 
     perceived = np.empty(grid.nodes.shape[1])
     for i in range(len(perceived)):
         perceived[i] = gain * grid.nodes[MEASUREMENT, i]
-    weights = measurement_weights(grid, stimuli, stimulus_sd)
     inferred = posterior(perceived, reported_sources(group, sources), source_sd, log_mass)
     return Sense(
-        modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, weights, inferred,
-        probe, too_large,
+        modality, bisensory, stimuli, stimulus_sd, source_sd, 1 / inverse, grid, inferred, probe,
+        too_large,
     )  # fmt: skip
+
+
+@kernel
+def axis_of(sensed: Sense, windows: Windows, summed: bool, pulled_back: bool) -> Axis:
+    log_weight = measurement_weights(sensed.grid, windows, sensed.stimuli, sensed.stimulus_sd)
+    weight, peak = empty(windows.size * summed), zeros(windows.size // WIDTH + WIDTH)
+    for at in range(0, windows.size, WIDTH):
+        peak[np.uint64(at // WIDTH)] = largest(load(log_weight, at))
+    for at in range(0, len(weight), WIDTH):
+        store(weight, at, exp(load(log_weight, at)))
+    d_log_weight = zeros(windows.size * pulled_back)
+    return Axis(windows, log_weight, weight, peak, d_log_weight, sensed.modality)
 
 
 @kernel
 def sense_pullback(
     sensed: Sense,
-    d_log_weight: Floats,
+    axis: Axis,
     d_perceived: Floats,
     d_source_sd: Floats,
     group: Integers,
@@ -252,23 +271,23 @@ def sense_pullback(
     d_tables: Tables,
     d_log_mass: Floats,
 ) -> None:
-    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, weights = sensed[:8]
-    probe = sensed.probe
+    modality, bisensory, stimuli, stimulus_sd, source_sd, typical_sd, grid, _, probe, _ = sensed
     noise, gain = tables.noise[modality], tables.scalars[GAIN + modality]
     d_noise, d_scalars = d_tables.noise[modality], d_tables.scalars
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
     floored = bisensory and settings.published != 0
 
-    d_nodes, d_sd = measurement_weights_pullback(grid, stimuli, stimulus_sd, weights, d_log_weight)
+    d_nodes, d_sd, d_squared_reach = measurement_weights_pullback(grid, stimuli, stimulus_sd, axis)
+    d_scalars[LAPSE] += 2 * d_squared_reach * covered_depth(tables.scalars[LAPSE], settings)[1]
     for i in range(len(d_perceived)):
         shift_pullback(-d_nodes[BLUR_CENTRE, i], d_scalars, modality)
         d_nodes[MEASUREMENT, i] += gain * d_perceived[i]
         d_scalars[GAIN + modality] += grid.nodes[MEASUREMENT, i] * d_perceived[i]
     d_width = 0.0
     if not settings.fixed_grid:
-        d_width, d_notch = adaptive_grid_pullback(grid, d_nodes)
+        d_width, d_notch, d_step = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
-        d_scalars[P_SAME] -= d_width * refinement(group, tables.scalars, settings)[1]
+        d_scalars[P_SAME] -= d_step * refinement(group, modality, tables.scalars, settings)[1]
         crowding, d_mean, d_spacing = _crowding(probe)
         d_nearness = -d_notch / (typical_sd / noise[0] + crowding - 1)
         d_crowding, d_notch = d_nearness * crowding, -d_nearness * typical_sd / noise[0]

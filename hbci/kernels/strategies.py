@@ -36,7 +36,7 @@ from hbci.kernels.lanes import (
 )
 from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
 
-# Rows of `Reports.estimates` are VISION, SOUND and this.
+# Tables of estimates are VISION, SOUND and this. If only this is needed, it stands alone.
 FUSED = 2
 # Rows of `Reports.weights`. The first two are also the codes of the same/different responses.
 SEPARATE, COMMON, _ALWAYS = range(3)
@@ -67,7 +67,7 @@ def branches(strategy: float, modality: int) -> Integers:
 @kernel
 def _rows(strategy: float, table: int) -> tuple[int, int]:
     """The rows of the weights and of the estimates that a table of blobs is made from."""
-    return (COMMON, FUSED) if strategy == MATCHING else (_ALWAYS, table)
+    return (COMMON, 0) if strategy == MATCHING else (_ALWAYS, table)
 
 
 @kernel
@@ -85,12 +85,9 @@ def reports(
     strategy, blur, floored = settings.strategy, settings.blur, settings.fixed_grid != 0
     cells, columns = len(log_odds), len(heard)
     tables = 0 if not locates else 1 if strategy == MATCHING else 2 if strategy == AVERAGING else 3
-    margin, weights, estimates = (
-        empty(cells),
-        empty(3 * cells).reshape(3, cells),
-        empty(3 * cells).reshape(3, cells),
-    )
-    chances = empty(2 * cells).reshape(2, cells)
+    last = 0 if locates and strategy == MATCHING else FUSED
+    margin, estimates = empty(cells), empty((last + 1) * cells).reshape(-1, cells)
+    weights, chances = empty(3 * cells).reshape(3, cells), empty(2 * cells).reshape(2, cells)
     for i in range(len(seen)):
         for j in range(0, columns, WIDTH):
             at = i * columns + j
@@ -102,7 +99,9 @@ def reports(
                     store(chances, row * cells + at, weight)
             if strategy != MATCHING:
                 store(weights, _ALWAYS * cells + at, 1.0)
-            store(estimates, FUSED * cells + at, load(fused, at))
+            store(estimates, last * cells + at, load(fused, at))
+            if not last:
+                continue
             for row, own in (VISION, broadcast(seen[i])), (SOUND, load(heard, j)):
                 averaged = common * load(fused, at) + separate * own
                 store(estimates, row * cells + at, averaged if strategy == AVERAGING else own)
@@ -168,18 +167,19 @@ def reports_pullback(
     if strategy != MATCHING:
         threshold_pullback(margin, moments, chances, d_chances, d_moments, columns, blur, d_margin)
 
-    d_fused = d_estimates[FUSED]
+    d_fused, spread = d_estimates[-1], len(estimates) > 1
     for i in range(len(seen)):
         d_row = broadcast(0.0)
         for j in range(0, columns, WIDTH):
             at = i * columns + j
             common = load(weights, COMMON * cells + at)
             separate = load(weights, SEPARATE * cells + at)
-            d_common = broadcast(0.0)
+            d_common = d_visual = d_auditory = broadcast(0.0)
             if strategy == MATCHING:
                 d_common = load(d_weight, at) - load(d_chances, at) - load(d_separate, at)
-            d_visual = load(d_estimates, VISION * cells + at)
-            d_auditory = load(d_estimates, SOUND * cells + at)
+            if spread:
+                d_visual = load(d_estimates, VISION * cells + at)
+                d_auditory = load(d_estimates, SOUND * cells + at)
             if strategy == AVERAGING:
                 fused = load(estimates, FUSED * cells + at)
                 d_common += d_visual * (fused - seen[i]) + d_auditory * (fused - load(heard, j))

@@ -54,9 +54,8 @@ def arrange(
     apart = numerics.fixed_grid | ((report == layout.SAME) & (observer.strategy == "Fix"))
     keys = np.column_stack([unit, present, level, side, (1 + report) * apart])
 
-    # Judgements share work by auditory stimulus; location reports share cache by visual one.
-    leading = np.where(report == layout.SAME, stimuli[:, 1], stimuli[:, 0])
-    order = np.lexsort([stimuli[:, 1], leading, report, *keys.T[::-1]])
+    # Neighbouring judgements share work, above all if their auditory stimulus is the same.
+    order = np.lexsort([*stimuli.T, report, *keys.T[::-1]])
     starts = np.flatnonzero(np.r_[True, np.diff(keys[order], axis=0).any(axis=1)])
     table = np.zeros((len(trials), layout.TRIAL_COLUMNS), np.int64)
     table[:, layout.ROW], table[:, layout.SIGN] = order, sign[order]

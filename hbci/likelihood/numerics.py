@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,30 @@ from hbci.trials.columns import has_five_tasks
 _STRATEGY_CODES = {"MS": layout.SELECTION, "MA": layout.AVERAGING, "PM": layout.MATCHING}
 # The other strategies are these with a certain cause, or with another quantity that decides.
 _ACTS_AS = {None: "PM", "Fusion": "PM", "Segregation": "PM", "Fix": "MS"}
-# Visual and auditory node spacings in SDs. Averaging folds the estimates over on themselves, and
-# selection cuts them, so both need more nodes than matching.
-_STEPS = {"MS": (0.42, 0.35), "MA": (0.4, 0.3), "PM": (0.44, 0.4)}
-_UNISENSORY_STEP = 0.2
+
+
+class _Detail(NamedTuple):
+    """Fields of `layout.Settings`."""
+
+    visual_step: float
+    auditory_step: float
+    faintness: float
+    cut_refinement: float = 1.0
+    unisensory_step: float = 0.25
+
+
+# Averaging folds the estimates over on themselves, and a threshold cuts them, so both need more
+# than matching. Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
+_DETAIL = {
+    "PM": _Detail(0.44, 0.48, 7.25),
+    "MA": _Detail(0.4, 0.3, 7.5),
+    "MS": _Detail(0.46, 0.45, 8.5, cut_refinement=1.8),
+    "Fix": _Detail(0.42, 0.35, 8.5),
+}
+_SPLINE_DETAIL = _Detail(0.32, 0.27, 9.0, unisensory_step=0.2)
+_COARSE_DETAIL = _Detail(0.44, 0.4, 6.5, unisensory_step=0.2)
 # The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
-_THRESHOLD_REFINEMENT = 4.0
-# Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
-_SPLINE_STEPS = 0.32, 0.27
+_THRESHOLD_REFINEMENT = 3.0
 _SPLINE_KNOTS, _SPLINE_SOURCES, _SPLINE_RELIEF = 2.5, 1.5, 2.0
 
 
@@ -73,34 +90,36 @@ class Numerics:
         return finest * np.sinh(np.linspace(0, math.asinh(edge / finest), count))
 
     def settings(self, observer: GridObserver) -> NDArray[np.float64]:
-        strategy, splines = (
-            _ACTS_AS.get(observer.strategy, str(observer.strategy)),
-            observer.intricate,
-        )
-        visual, auditory = _SPLINE_STEPS if splines else _STEPS[strategy]
+        strategy = _ACTS_AS.get(observer.strategy, str(observer.strategy))
+        splines, detail = observer.intricate, _DETAIL.get(str(observer.strategy), _DETAIL["PM"])
         threshold = 1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT
         # A grid that is coarse on purpose also gives up the details that only accuracy needs.
         care = min(self.refinement, 1)
-        if care < 1:
-            visual, auditory = _STEPS["PM"]
+        detail = _COARSE_DETAIL if care < 1 else _SPLINE_DETAIL if splines else detail
+        depth = 32.0 if self.fixed_grid else 11 + 6 * care
+        faintness = detail.faintness + 4 * math.log(max(self.refinement, 1))
+        # Only uniform lapses, which have no parameter, cover every response alike.
+        covered = not (self.fixed_grid or self.refinement > 1 or observer.families[3].parameters)
         return np.array(
             layout.Settings(
                 strategy=_STRATEGY_CODES[strategy],
                 edge=observer.edge,
                 published=self.published,
-                unisensory_step=_UNISENSORY_STEP / self.refinement,
-                visual_step=visual / self.refinement,
-                auditory_step=auditory / self.refinement,
+                unisensory_step=detail.unisensory_step / self.refinement,
+                visual_step=detail.visual_step / self.refinement,
+                auditory_step=detail.auditory_step / self.refinement,
                 judgement_refinement=threshold**care,
+                cut_refinement=detail.cut_refinement,
                 blur=0.0 if self.fixed_grid else 1 / 3,
-                depth=32.0 if self.fixed_grid else 11 + 6 * care,
+                depth=depth,
                 source_density=max(self.refinement * _SPLINE_SOURCES**splines, 1),
                 fixed_grid=self.fixed_grid,
                 flexible=observer.families[2].flexible,
                 relief=_SPLINE_RELIEF * splines * care,
                 criterion=observer.strategy == "Fix",
                 centre=observer.centre,
-                faintness=26.0 if self.fixed_grid else 4 + 5 * care,
+                faintness=26.0 if self.fixed_grid else faintness,
+                least_depth=depth - 5 * covered,
             ),
             float,
         )

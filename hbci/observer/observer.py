@@ -177,11 +177,12 @@ class Observer(Experiment):
 
     def check_values(self, params: Mapping[str, float], needed: list[Parameter]) -> None:
         """Refuse values that are missing, unknown, impossible or at odds with the fixed ones."""
-        if missing := [p.name for p in needed if p.name not in params]:
+        known = {p.name: p for p in needed}
+        if missing := [name for name in known if name not in params]:
             raise InputError(f"{self.name} needs a value for {', '.join(missing)}.")
         for name, value in params.items():
-            if not isinstance(value, numbers.Real):
+            if not isinstance(value, float | numbers.Real):
                 raise InputError(f"{name} must be a number, not {value!r}.")
-            self.parameter(name).check(float(value))
+            (known.get(name) or self.parameter(name)).check(float(value))
             if not math.isclose(self.fixed.get(name, value), value):
                 raise InputError(f"{self.name} fixes {name} at {self.fixed[name]:g}, not {value}.")
