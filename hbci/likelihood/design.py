@@ -43,7 +43,7 @@ def arrange(
     present = ~np.isnan(stimuli)
     stimuli = np.nan_to_num(stimuli)
     report, side = np.minimum(asked, layout.SAME), np.maximum(asked - LEFT_RIGHT, -1)
-    level, settings = alpha_columns(slots, trials), numerics.settings(observer)
+    level, settings = alpha_columns(slots, trials), numerics.settings(observer, side.max() >= 0)
     # The observer is symmetric, so mirroring trials to one side nearly halves the grid. The
     # published grids depend on each task's own range of stimuli, so there trials stay as they are.
     sign = np.ones(len(trials), np.int64)

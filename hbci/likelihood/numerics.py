@@ -35,8 +35,9 @@ _DETAIL = {
     "PM": _Detail(0.44, 0.48, 7.25),
     "MA": _Detail(0.4, 0.3, 7.5),
     "MS": _Detail(0.46, 0.45, 8.5, cut_refinement=1.8),
-    "Fix": _Detail(0.42, 0.35, 8.5),
 }
+# For a fixed criterion, and for the threshold between left and right under any other strategy.
+_THRESHOLD_DETAIL = _Detail(0.42, 0.35, 8.5)
 _SPLINE_DETAIL = _Detail(0.32, 0.27, 9.0, unisensory_step=0.2)
 _COARSE_DETAIL = _Detail(0.44, 0.4, 6.5, unisensory_step=0.2)
 # The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
@@ -89,9 +90,12 @@ class Numerics:
         count = math.ceil(256 * max(self.refinement, 1) * _SPLINE_KNOTS**observer.intricate)
         return finest * np.sinh(np.linspace(0, math.asinh(edge / finest), count))
 
-    def settings(self, observer: GridObserver) -> NDArray[np.float64]:
+    def settings(self, observer: GridObserver, sided: bool) -> NDArray[np.float64]:
+        """`sided` says whether any trial asks for left or right."""
         strategy = _ACTS_AS.get(observer.strategy, str(observer.strategy))
-        splines, detail = observer.intricate, _DETAIL.get(str(observer.strategy), _DETAIL["PM"])
+        splines, detail = observer.intricate, _DETAIL[strategy]
+        if observer.strategy == "Fix" or (sided and strategy != "MA"):
+            detail = _THRESHOLD_DETAIL
         threshold = 1.0 if strategy == "PM" else _THRESHOLD_REFINEMENT
         # A grid that is coarse on purpose also gives up the details that only accuracy needs.
         care = min(self.refinement, 1)
