@@ -4,7 +4,6 @@ from .catalogue import parameter_table as parameter_table
 from .checkup import check as check
 from .errors import InputError as InputError
 from .evaluation.comparison import compare as compare
-from .evaluation.comparison import score as score
 from .evaluation.contrasts import contrast as contrast
 from .evaluation.joint import explained_variance as explained_variance
 from .evaluation.joint import swap_priors as swap_priors
@@ -14,6 +13,7 @@ from .evaluation.pointwise import with_log_likelihood as with_log_likelihood
 from .evaluation.predictive import new_participant as new_participant
 from .evaluation.predictive import posterior_predictive as posterior_predictive
 from .evaluation.predictive import prior_predictive as prior_predictive
+from .evaluation.scores import score as score
 from .evaluation.selection import select_models as select_models
 from .evaluation.sensitivity import prior_sensitivity as prior_sensitivity
 from .evaluation.shapes import curves as curves

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from hbci.model import Model, ModelSource
+from hbci.model_sources import BUNDLED, bundled_file, read_toml
 from hbci.observer.grid import GridObserver
 from hbci.paradigms import PARADIGMS
-from hbci.specification import BUNDLED, bundled_file, read_toml
 from hbci.trials.reading import TrialSource
 
 _FAMILIES = """\

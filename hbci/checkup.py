@@ -7,7 +7,7 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.model import Model
-from hbci.specification import BUNDLED
+from hbci.model_sources import BUNDLED
 from hbci.trials.coding import Codes
 from hbci.trials.columns import (
     core_columns,

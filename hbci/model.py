@@ -1,6 +1,6 @@
 """The model that users hold: an observer, and how its parameters vary between people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError
-from hbci.likelihood.building import likelihood_of, simulator_of
+from hbci.likelihood.building import likelihood_of
 from hbci.likelihood.likelihood import Likelihood
 from hbci.likelihood.numerics import Numerics
 from hbci.likelihood.slots import Slots
+from hbci.model_sources import specify
 from hbci.observer.observer import Observer
-from hbci.specification import specify
+from hbci.parameter_sets import simulated
 from hbci.trials.reading import TrialSource, read_trials
 from hbci.trials.selection import TaskChoice, answered, of_tasks
 
@@ -74,9 +75,10 @@ class Model:
 
     def for_trials(self, trials: TrialSource) -> "Model":
         """This model with its senses, range and tasks filled in, as a result records it."""
-        return self._bound(self.read(trials, responses=False))
+        return self.for_table(self.read(trials, responses=False))
 
-    def _bound(self, table: pd.DataFrame) -> "Model":
+    def for_table(self, table: pd.DataFrame) -> "Model":
+        """`for_trials`, given trials that have been read."""
         fields = self.specification.completed(table)
         unchanged = specify(None, fields) == self.specification
         return self if unchanged else Model(**fields)
@@ -89,19 +91,19 @@ class Model:
         return model, answered(table)
 
     def _conformed(self, trials: TrialSource, tasks: TaskChoice) -> "tuple[Model, pd.DataFrame]":
-        model = self._bound(table := self.read(trials))
+        model = self.for_table(table := self.read(trials))
         return model, model.observer.conformed(of_tasks(table, tasks), table.attrs.get("codes", {}))
 
     def design(self, trials: TrialSource) -> "tuple[Model, pd.DataFrame]":
         """`for_trials`, and checked trials whose responses are not needed."""
-        model = self._bound(table := self.read(trials, responses=False))
+        model = self.for_table(table := self.read(trials, responses=False))
         model.observer.check(table)
         return model, table
 
     def parameter_names(self, trials: TrialSource) -> list[str]:
         """The parameters that are not fixed and that these trials can inform."""
         table = self.read(trials, responses=False)
-        return [p.name for p in self._bound(table).observer.free_parameters(table)]
+        return [p.name for p in self.for_table(table).observer.free_parameters(table)]
 
     def likelihood(self, trials: TrialSource, numerics: str | Numerics = "accurate") -> Likelihood:
         """The likelihood of trials that share one set of parameters."""
@@ -123,51 +125,3 @@ class Model:
         model, design = self.design(trials)
         coded = simulated(model.observer, design, [params], 1, np.random.default_rng(seed))
         return model.observer.with_responses(design, coded[0])
-
-
-def simulated(
-    observer: Observer,
-    design: pd.DataFrame,
-    params: Sequence[Mapping[str, float] | pd.DataFrame],
-    draws: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Coded responses of shape (draw, trial, ...), from each of `params` in turn."""
-    responses = np.empty((draws, *observer.placeholders(design).shape))
-    for sets in zip(*(_parameter_sets(design, own) for own in params), strict=True):
-        rows = sets[0][0]
-        slots = Slots(observer, design.iloc[rows])
-        simulate = simulator_of(slots, design.iloc[rows])
-        thetas = [slots.from_mapping(values) for _, values in sets]
-        for n in range(draws):
-            responses[n, rows] = simulate(thetas[n % len(thetas)], rng)
-    return responses
-
-
-def _parameter_sets(
-    design: pd.DataFrame, params: Mapping[str, float] | pd.DataFrame
-) -> list[tuple[np.ndarray, Mapping[str, float]]]:
-    if not isinstance(params, pd.DataFrame):
-        return [(np.arange(len(design)), params)]
-    sets = by_participant(params, design)
-    rows = design.groupby("participant", sort=False).indices
-    return [(np.asarray(own), sets[str(who)]) for who, own in rows.items()]
-
-
-def by_participant(params: pd.DataFrame, trials: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """A table like `Fit.parameters`, which must cover everyone in `trials`, by id as text."""
-    if not {"participant", "parameter", "value"} <= set(params.columns):
-        raise InputError(
-            "A table of parameters needs the columns participant, parameter and value."
-        )
-    if params.duplicated(["participant", "parameter"]).any():
-        raise InputError("The table of parameters has two values for one participant's parameter.")
-    sets = {
-        str(who): dict(zip(own["parameter"], own["value"], strict=True))
-        for who, own in params.groupby("participant")
-    }
-    if params.empty:  # Every parameter is fixed.
-        return {str(who): {} for who in trials["participant"].unique()}
-    if missing := [str(who) for who in trials["participant"].unique() if str(who) not in sets]:
-        raise InputError(f"The table of parameters lacks participant {', '.join(missing)}.")
-    return sets

@@ -101,8 +101,9 @@ def test_every_group_move_is_undone_by_its_opposite_and_reports_its_jacobian(fre
         np.ones(3),
         eye,
     )
-    ridges = [Ridge(eye[a], eye[b], r) for a, b in [(0, 1), (1, 0), (1, 2)] for r in (None, 0.6)]
-    ridges.append(Ridge(eye[0], eye[1], span=3.0))
+    pairs, kinds = [(0, 1), (1, 0), (1, 2)], ("product", "sum")
+    ridges = [Ridge(eye[a], eye[b], kind, 0.6) for a, b in pairs for kind in kinds]
+    ridges.append(Ridge(eye[0], eye[1], "rate", 3.0))
     information = np.tile(eye + 0.3, (4, 1, 1))
     transport = Transport(
         population,

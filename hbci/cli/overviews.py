@@ -24,7 +24,7 @@ def models(model: str | None, data: Path | None) -> None:
     """List the models. With a MODEL, show its file, and its parameters for the trials in DATA."""
     from hbci.catalogue import listing
     from hbci.cli import printing
-    from hbci.specification import BUNDLED, bundled_file
+    from hbci.model_sources import BUNDLED, bundled_file
 
     if model is None:
         return click.echo(listing())

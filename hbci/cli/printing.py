@@ -6,7 +6,7 @@ import xarray as xr
 
 import hbci
 from hbci.estimation.participant import AGREEMENT
-from hbci.evaluation.comparison import FACTORS, LOSS_SIGNS
+from hbci.evaluation.scores import FACTORS, LOSS_SIGNS
 from hbci.reporting import wording
 from hbci.results.fits import Fit
 from hbci.results.loading import observer_in

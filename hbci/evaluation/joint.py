@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError
-from hbci.evaluation.predictive import replications
+from hbci.evaluation.replications import replications
 from hbci.paradigms.reports import MOST_OPTIONS, Reports, nearest
 from hbci.results.fits import Fit
 from hbci.results.loading import Result, observer_in

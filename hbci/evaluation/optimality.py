@@ -9,7 +9,7 @@ import pandas as pd
 from hbci.errors import InputError
 from hbci.estimation.objective import Objective
 from hbci.estimation.optimizers import lbfgs
-from hbci.evaluation.predictive import parameter_draws
+from hbci.evaluation.replications import parameter_draws
 from hbci.likelihood.closed import ClosedLikelihood
 from hbci.model import Model
 from hbci.paradigms.intervals import Discrimination

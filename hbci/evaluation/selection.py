@@ -6,7 +6,7 @@ from scipy.integrate import quad
 from scipy.special import digamma, entr, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax
 
 from hbci.errors import InputError, choose
-from hbci.evaluation.comparison import FACTORS, Results, score
+from hbci.evaluation.scores import FACTORS, Results, score
 from hbci.kernels.lanes import Floats
 
 # The factor that turns each criterion into an estimate of the log evidence.

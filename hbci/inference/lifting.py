@@ -4,9 +4,10 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.estimation.participant import reference_level
-from hbci.model import Model, by_participant
+from hbci.model import Model
 from hbci.observer.grid import GridObserver
 from hbci.observer.observer import Observer
+from hbci.parameter_sets import by_participant
 from hbci.results.fits import Fit
 from hbci.results.folders import Location
 from hbci.results.loading import opened

@@ -20,7 +20,6 @@ class Likelihood(ABC):
     """The likelihood of checked trials under an observer. `Model.likelihood` makes one."""
 
     def __init__(self, slots: Slots, trials: pd.DataFrame, numerics: Numerics) -> None:
-        slots.observer.check(trials)
         numerics.check(slots.observer, trials)
         column = trials[role_columns(trials, "response")[0]]
         refuse(column, missed(trials), "a likelihood needs a response")

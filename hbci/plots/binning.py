@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hbci.evaluation.predictive import replications
+from hbci.evaluation.replications import replications
 from hbci.kernels.lanes import Floats, Integers
 from hbci.results.loading import Result
 from hbci.trials.columns import role_columns

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from hbci.errors import InputError
 from hbci.evaluation import shapes as evaluated
-from hbci.evaluation.predictive import of_participant, parameter_draws
+from hbci.evaluation.replications import of_participant, parameter_draws
 from hbci.likelihood import compiled
 from hbci.model import Model
 from hbci.observer.grid import on_grid

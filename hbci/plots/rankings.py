@@ -6,7 +6,8 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
 from hbci.errors import choose
-from hbci.evaluation.comparison import LOSS_SIGNS, Results, compare
+from hbci.evaluation.comparison import compare
+from hbci.evaluation.scores import LOSS_SIGNS, Results
 from hbci.plots.panels import grid, literal, panels
 from hbci.results.recoveries import Recovery
 

@@ -4,7 +4,7 @@ from importlib import resources
 
 import pandas as pd
 
-from hbci.evaluation.comparison import counting_frozen, with_best_of
+from hbci.evaluation.scores import counting_frozen, with_best_of
 
 VANILLA, BEST = "Const-SingleGaussian", "Exp-GaussianLaplace"
 HEADLINE, PARAMETRIC_BEST = f"{BEST}-PM", "ParametricBest"

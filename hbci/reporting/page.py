@@ -14,7 +14,8 @@ import pandas as pd
 from hbci import plots
 from hbci.checkup import description
 from hbci.errors import InputError
-from hbci.evaluation.comparison import compare, score
+from hbci.evaluation.comparison import compare
+from hbci.evaluation.scores import score
 from hbci.inference.diagnostics import diagnose
 from hbci.reporting import wording
 from hbci.reporting.figures import Drawing, drawings
@@ -121,7 +122,7 @@ def _part(
             own = [own[labels.index(label)] for label in table.index]
             caption = "How far each model falls behind the best, with 95% intervals."
             figure = figures(f"{number}-{criterion}", partial(plots.comparison, scores), caption)
-            verdict = _verdict(table, criterion)
+            verdict = wording.verdict(table, criterion)
             rankings.append(
                 {"verdict": verdict, "table": table[_RANKED[criterion]], "figure": figure}
             )
@@ -135,26 +136,6 @@ def _part(
         "omitted": len(results) - len(details),
         "results": [_detail(f"{number}.{n}", own, figures) for n, own in enumerate(details, 1)],
     }
-
-
-def _verdict(table: pd.DataFrame, criterion: str) -> str:
-    (best, second), runner_up = table.index[:2], table.iloc[1]
-    delta = runner_up[f"delta_{criterion}"]
-    least = (
-        runner_up["delta_bic_low"] if criterion == "bic" else delta - 2 * runner_up["delta_loo_se"]
-    )
-    text = (
-        f"By {criterion.upper()}, {best} explains the data best, {delta:,.1f} ahead of {second}. "
-    )
-    if least != least:
-        text += "One participant cannot show whether that holds in general."
-    elif least > 0:
-        text += "That lead is larger than its uncertainty over participants."
-    else:
-        text += "That lead is within its uncertainty over participants, so the data do not decide."
-    if criterion == "loo" and not (table["converged"].all() and not table["unreliable"].any()):
-        text += " Some chains have not converged or some Pareto k is above 0.7, so LOO is in doubt."
-    return text
 
 
 def _detail(number: str, result: Result, figures: _Figures) -> dict[str, Any]:

@@ -116,3 +116,24 @@ def methods(results: list[Result]) -> str:
                 "intervals over participants.",
             ]
     return " ".join(filter(None, dict.fromkeys(sentences)))
+
+
+def verdict(table: pd.DataFrame, criterion: str) -> str:
+    """On the first two rows of the table of `compare`."""
+    (best, second), runner_up = table.index[:2], table.iloc[1]
+    delta = runner_up[f"delta_{criterion}"]
+    least = (
+        runner_up["delta_bic_low"] if criterion == "bic" else delta - 2 * runner_up["delta_loo_se"]
+    )
+    text = (
+        f"By {criterion.upper()}, {best} explains the data best, {delta:,.1f} ahead of {second}. "
+    )
+    if least != least:
+        text += "One participant cannot show whether that holds in general."
+    elif least > 0:
+        text += "That lead is larger than its uncertainty over participants."
+    else:
+        text += "That lead is within its uncertainty over participants, so the data do not decide."
+    if criterion == "loo" and not (table["converged"].all() and not table["unreliable"].any()):
+        text += " Some chains have not converged or some Pareto k is above 0.7, so LOO is in doubt."
+    return text

@@ -135,13 +135,16 @@ def _ridges(hierarchy: Hierarchy) -> list[Ridge]:
                 *((p, own[0]) for p in own[2:5]),
             ]
         for first, second in pairs:
-            if first.name in raises and second.name in raises:
-                ratio = (first.upper - first.lower) / (second.upper - second.lower)
-                span = (
-                    _TYPICAL_SHARE * hierarchy.slots.observer.edge * (second.upper - second.lower)
-                )
-                kind = ratio if family.pivots else None, span if family.saturates else None
-                ridges.append(Ridge(raises[first.name], raises[second.name], *kind))
+            if first.name not in raises or second.name not in raises:
+                continue
+            pair, width = (raises[first.name], raises[second.name]), second.upper - second.lower
+            if family.pivots:
+                ridges.append(Ridge(*pair, "sum", (first.upper - first.lower) / width))
+            elif family.saturates:
+                span = _TYPICAL_SHARE * hierarchy.slots.observer.edge * width
+                ridges.append(Ridge(*pair, "rate", span))
+            else:
+                ridges.append(Ridge(*pair))
     return ridges
 
 

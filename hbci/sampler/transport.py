@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
@@ -21,8 +21,10 @@ class Ridge(NamedTuple):
 
     first: Floats
     second: Floats
-    ratio: float | None = None  # for a sum, the first parameter's range over the second's
-    span: float | None = None  # for a rate, its range times a typical eccentricity
+    kind: Literal["product", "sum", "rate"] = "product"
+    # For a sum, the first parameter's range over the second's. For a rate, its range times a
+    # typical eccentricity.
+    scale: float = 1.0
 
 
 class Transport:
@@ -75,9 +77,9 @@ class Transport:
             a, b = (int(abs(population.design[0] @ axis).argmax()) for axis in pair)
             pooled = a in population.pooled and b in population.pooled
             plain = np.allclose(population.design @ ridge.first, np.arange(size) == a)
-            if ridge.ratio is not None:
+            if ridge.kind == "sum":
                 self.moves.append(partial(self._trade, ridge, a, b))
-            elif ridge.span is not None and pooled and plain and people > 2:
+            elif ridge.kind == "rate" and pooled and plain and people > 2:
                 self.moves += [partial(self._bend, ridge, a, b, wide) for wide in (False, True)]
                 self.moves.append(partial(self._spread, a, b, a))
             else:
@@ -110,7 +112,7 @@ class Transport:
 
     def _trade(self, ridge: Ridge, a: int, b: int, at: Position, step: float, _: float) -> Proposal:
         """One step of a spline grows and another shrinks, so that the rest of it stays in place."""
-        first, second, ratio = ridge[:3]
+        first, second, _kind, ratio = ridge
         design, free = self._population.design, self._population.free
         one, other = (np.append(at.w[:, k], (design[:, k] @ at.beta).mean()) for k in (a, b))
         share = expit(other) - ratio * (expit(one + 0.3 * step) - expit(one))
@@ -140,7 +142,7 @@ class Transport:
             jacobian += len(w) * np.log(tau[b] / at.tau[b])
         else:
             beta, w = beta + 0.3 * step * ridge.second, w + 0.3 * step * design @ ridge.second
-        span = (0.6 + 0.8 * slant) * cast(float, ridge.span)
+        span = (0.6 + 0.8 * slant) * ridge.scale
         before, after = np.expm1(-span * expit(np.maximum([at.w[:, b], w[:, b]], -100)))
         share = expit(at.w[:, a]) * before / after
         if not (share * (1 - share) > 0).all():

@@ -10,7 +10,7 @@ import msgspec
 
 from hbci.errors import InputError
 from hbci.model import Model, ModelSource
-from hbci.specification import bundled_file, read_toml
+from hbci.model_sources import bundled_file, read_toml
 
 type StudySource = str | Path | Sequence[ModelSource]
 

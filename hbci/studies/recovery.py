@@ -10,16 +10,18 @@ import pandas as pd
 
 from hbci.errors import InputError
 from hbci.likelihood.numerics import Numerics
-from hbci.model import Model, by_participant
+from hbci.model import Model
 from hbci.parallel import whole_number
+from hbci.parameter_sets import by_participant
 from hbci.results.fits import Fit
 from hbci.results.folders import Location, claim_again
 from hbci.results.recoveries import STUDY, Recovery
 from hbci.results.run import Run
 from hbci.results.studies import StudyFit
+from hbci.studies.entries import entries_of, prepared, resolved
 from hbci.studies.files import StudySource, read_study
-from hbci.studies.runner import entries_of, store_in
-from hbci.studies.schedule import Workers, fit_all, prepared, resolved
+from hbci.studies.schedule import Workers, fit_all
+from hbci.studies.store import store_in
 from hbci.trials.columns import role_columns
 from hbci.trials.reading import TrialSource
 from hbci.trials.selection import TaskChoice, select_trials, task_label

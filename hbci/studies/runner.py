@@ -1,22 +1,21 @@
 """Fitting every model of a study."""
 
 from concurrent.futures import Executor
-from pathlib import Path
 
 import msgspec
 
-from hbci.errors import InputError
-from hbci.inference.fitting import describe_fit, fit_method
+from hbci.inference.fitting import describe_fit
 from hbci.likelihood.numerics import Numerics
 from hbci.parallel import whole_number
-from hbci.results.folders import FINISHED_FITS, Location, claim_again
+from hbci.results.folders import Location, claim_again
 from hbci.results.run import Run
 from hbci.results.studies import StudyFit
-from hbci.studies.files import Study, StudySource, read_study
-from hbci.studies.schedule import Entry, Workers, fit_all, prepared, resolved
-from hbci.studies.store import Store
+from hbci.studies.entries import by_tasks, entries_of, prepared, resolved
+from hbci.studies.files import StudySource, read_study
+from hbci.studies.schedule import Workers, fit_all
+from hbci.studies.store import store_in
 from hbci.trials.reading import TrialSource
-from hbci.trials.selection import TaskChoice, select_trials
+from hbci.trials.selection import TaskChoice
 
 
 def fit_study(
@@ -42,10 +41,8 @@ def fit_study(
     listed, seed = read_study(study), whole_number("seed", seed, 0)
     entries, answered = prepared(entries_of(listed, tasks, numerics, protocol), trials)
     entries = resolved(entries, answered)
-    runs = [
-        describe_fit(model, select_trials(answered, own), method, seed)
-        for model, own, method in entries
-    ]
+    subsets = by_tasks(entries, answered)
+    runs = [describe_fit(model, subsets[str(own)], method, seed) for model, own, method in entries]
     grids = entries[0].method.numerics
     run = Run.describe("study", listed.name, answered, grids, seed, fits=msgspec.to_builtins(runs))
     overwrite = out is not None and claim_again(out, run, overwrite)
@@ -54,24 +51,3 @@ def fit_study(
     if out is not None:
         result.save(out, overwrite)
     return result
-
-
-def store_in(out: Location | None) -> Store:
-    return Store(None if out is None else Path(out) / FINISHED_FITS)
-
-
-def entries_of(
-    study: Study, tasks: TaskChoice, numerics: str | Numerics | None, protocol: bool
-) -> list[Entry]:
-    if tasks is not None and all(own.tasks is not None for own in study.sets):
-        raise InputError(f"Every set of {study.name} names its own tasks, so give no others.")
-    entries = []
-    for own in study.sets:
-        if not protocol:
-            method = fit_method("lbfgs", numerics or "accurate", None)
-        elif given := own.protocol:
-            method = fit_method(given.optimizer, numerics or given.numerics, given.starts)
-        else:
-            raise InputError(f"A set of {study.name} has no protocol to follow.")
-        entries += [Entry(model, own.tasks or tasks, method) for model in own.models]
-    return entries

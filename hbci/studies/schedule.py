@@ -8,22 +8,13 @@ from typing import NamedTuple
 import pandas as pd
 from tqdm.auto import tqdm
 
-from hbci.errors import InputError
-from hbci.estimation.participant import Estimate, Job, Method, fit_participant
-from hbci.inference.fitting import assemble, check_fittable, jobs_for
-from hbci.inference.lifting import check_liftable, same_shapes
+from hbci.estimation.participant import Estimate, Job, fit_participant
+from hbci.inference.fitting import assemble, jobs_for
 from hbci.model import Model
 from hbci.parallel import as_finished
 from hbci.results.fits import Fit
+from hbci.studies.entries import Entry, by_tasks, nested_in, shape_source
 from hbci.studies.store import Store, job_key
-from hbci.trials.reading import TrialSource
-from hbci.trials.selection import TaskChoice, select_trials, task_label
-
-
-class Entry(NamedTuple):
-    model: Model
-    tasks: TaskChoice
-    method: Method
 
 
 class Workers(NamedTuple):
@@ -33,80 +24,15 @@ class Workers(NamedTuple):
     progress: bool
 
 
-def prepared(
-    entries: Sequence[Entry], source: TrialSource, responses: bool = True
-) -> tuple[list[Entry], pd.DataFrame]:
-    """The entries with their models completed, and the answered trials that they all read."""
-    first = entries[0].model
-    if not responses:
-        observer = first.for_trials(design := first.read(source, responses=False)).observer
-        source = observer.with_responses(design, observer.placeholders(design))
-    table = first.read(source)
-    models = [entry.model.for_trials(table) for entry in entries]
-    readings = {
-        (type(m.observer), m.specification.response, str(m.specification.codes)) for m in models
-    }
-    if len(readings) > 1:
-        raise InputError("The models of one study must share their paradigm, response and codes.")
-    completed = [entry._replace(model=model) for entry, model in zip(entries, models, strict=True)]
-    return completed, models[0].prepare(table)[1]
-
-
-def resolved(entries: Sequence[Entry], trials: pd.DataFrame) -> list[Entry]:
-    """Checked against the trials, and followed by any fits that lifted models still need."""
-    done: list[Entry] = []
-    subsets: dict[str, pd.DataFrame] = {}
-
-    def add(model: Model, tasks: TaskChoice, method: Method) -> None:
-        if str(tasks) not in subsets:
-            subsets[str(tasks)] = select_trials(trials, tasks)
-        check_fittable(model, subsets[str(tasks)])
-        label = task_label(subsets[str(tasks)])
-        if any((other.model.name, other.tasks) == (model.name, label) for other in done):
-            raise InputError(f"Two models of the same tasks are named {model.name}. Rename one.")
-        done.append(Entry(model, label, method))
-
-    for entry in entries:
-        add(*entry)
-    for entry in done[:]:
-        if entry.model.observer.lifted:
-            check_liftable(entry.model, trials)
-            if _shape_source(entry, done) is None:
-                add(entry.model.unlifted(), "unisensory", entry.method)
-    return done
-
-
-def _shape_source(entry: Entry, entries: Sequence[Entry]) -> int | None:
-    """The first unisensory fit of the same shapes, with the same values fixed."""
-    wanted = entry.model.unlifted().observer
-    for index, (model, tasks, _) in enumerate(entries):
-        own = model.observer
-        alike = same_shapes(own, wanted) and own.fixed == wanted.fixed and not own.lifted
-        if alike and str(tasks) in ("unisensory", "UV", "UA"):
-            return index
-    return None
-
-
-def _nested(entry: Entry, entries: Sequence[Entry]) -> dict[int, dict[str, float]]:
-    """The strictly simpler models of the same tasks, with the values that embed each."""
-    own, found = entry.model.observer, {}
-    for index, other in enumerate(entries if entry.method.optimizer == "lbfgs" else ()):
-        values = own.embedding(other.model.observer) if other.tasks == entry.tasks else None
-        if values is not None and other.model.observer.embedding(own) is None:
-            found[index] = values
-    return found
-
-
 def fit_all(
     entries: Sequence[Entry], datasets: Sequence[pd.DataFrame], seed: int, workers: Workers
 ) -> list[list[Fit]]:
     """For each data set, the fit of each of the `resolved` entries."""
-    nested = [_nested(entry, entries) for entry in entries]
-    sources = [_shape_source(e, entries) if e.model.observer.lifted else None for e in entries]
+    nested = [nested_in(entry, entries) for entry in entries]
+    sources = [shape_source(e, entries) if e.model.observer.lifted else None for e in entries]
     order = TopologicalSorter({n: {*nested[n], sources[n]} - {None} for n in range(len(entries))})
     order.prepare()
-    labels = {str(entry.tasks) for entry in entries}
-    subsets = [{label: select_trials(trials, label) for label in labels} for trials in datasets]
+    subsets = [by_tasks(entries, trials) for trials in datasets]
     total = sum(own[str(e.tasks)]["participant"].nunique() for own in subsets for e in entries)
     fits: list[dict[int | None, Fit]] = [{} for _ in datasets]
     with tqdm(desc="Fitting", total=total, unit="fit", disable=not workers.progress) as bar:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hbci.estimation.participant import Estimate, Job
 from hbci.model import Model
+from hbci.results.folders import FINISHED_FITS, Location
 from hbci.trials.selection import data_hash
 
 _CODE = ("observer", "kernels", "closed_forms", "paradigms", "likelihood", "estimation")
@@ -53,3 +54,7 @@ class Store:
             partial = self._folder / f".{uuid.uuid4().hex}"
             partial.write_text(json.dumps(estimate, default=lambda number: number.item()))
             partial.replace(self._folder / f"{key}.json")
+
+
+def store_in(out: Location | None) -> Store:
+    return Store(None if out is None else Path(out) / FINISHED_FITS)
