@@ -8,21 +8,25 @@ from timing import seconds
 import hbci
 
 
+def ours(strategy, trials, values):
+    likelihood = hbci.Model(f"Exp-GaussianLaplace-{strategy}").likelihood(trials)
+    return seconds(likelihood.value_and_grad, values, repeats=21)
+
+
 def main():
-    rows = []
+    rows, name = [], "Exp-GaussianLaplace-PM"
     for participant in range(1, 16):
-        row = {}
-        for strategy in "PM", "MA", "MS":
-            trials, values = published_case(f"Exp-GaussianLaplace-{strategy}", participant)
-            likelihood = hbci.Model(f"Exp-GaussianLaplace-{strategy}").likelihood(trials)
-            row[f"{strategy} ms"] = 1e3 * seconds(likelihood.value_and_grad, values, repeats=11)
-        trials, values = published_case(name := "Exp-GaussianLaplace-PM", participant)
+        trials, values = published_case(name, participant)
+        quick = ours("PM", trials, values)
         slow = seconds(reference().trial_likelihood, name, values, trials, repeats=1)
-        rows.append(row | {"reference ms": 1e3 * slow, "ratio": 1e3 * slow / row["PM ms"]})
+        row = {"reference ms": 1e3 * slow, "PM ms": 1e3 * quick, "ratio": slow / quick}
+        for strategy in "MA", "MS":
+            own = published_case(f"Exp-GaussianLaplace-{strategy}", participant)
+            row[f"{strategy} / PM"] = ours(strategy, trials, values) / quick
+            row[f"{strategy} at its own fit / PM"] = ours(strategy, *own) / quick
+        rows.append(row)
     table = pd.DataFrame(rows, range(1, 16))
-    for strategy in "MA", "MS":
-        table[f"{strategy} / PM"] = table[f"{strategy} ms"] / table["PM ms"]
-    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(1).to_string())
+    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(2).to_string())
 
     built = hbci.build_model(name, real_table("trials"))
     joint = built.compile_fn([built.logp(), built.dlogp()], inputs=built.value_vars)

@@ -1,4 +1,7 @@
-"""Samplers on the real unisensory trials: `sampler.py` with `opposite`, `hbci` or `nutpie`."""
+"""Samplers on the real unisensory trials.
+
+Run `sampler.py opposite`, or `sampler.py` with `hbci` or `nutpie` and, if you like, a model.
+"""
 
 import sys
 import time
@@ -35,9 +38,9 @@ def opposite(trials):
     print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}, RMS {(z**2).mean() ** 0.5:.2f}")
 
 
-def efficiency(trials, sampler):
+def efficiency(trials, sampler, name="Exp-SingleGaussian"):
     """Processor time of a whole call at default settings, warm-up included."""
-    name, tasks, start = "Exp-SingleGaussian", "UV,UA", time.process_time()
+    tasks, start = "UV,UA", time.process_time()
     if sampler == "hbci":
         posterior = hbci.sample(name, trials, 2, tasks=tasks, cores=1, progress=False)
     else:
@@ -46,9 +49,10 @@ def efficiency(trials, sampler):
     seconds, diagnosis = time.process_time() - start, hbci.diagnose(posterior)
     group = diagnosis.table.loc[group_variables(posterior)]
     print(
-        f"{sampler}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f}, "
-        f"{group.ess_bulk.min() / seconds:.2f} a second, R-hat {group.r_hat.max():.3f}, "
-        f"{diagnosis.divergences} divergences"
+        f"{sampler}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f} "
+        f"({group.ess_bulk.idxmin()}), {group.ess_bulk.min() / seconds:.2f} a second, "
+        f"R-hat {group.r_hat.max():.3f}, {diagnosis.divergences} divergences, "
+        f"converged: {diagnosis.converged}"
     )
 
 
@@ -56,4 +60,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "opposite":
         opposite(real_table("trials"))
     else:
-        efficiency(real_table("trials"), sys.argv[1])
+        efficiency(real_table("trials"), *sys.argv[1:])

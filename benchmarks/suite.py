@@ -105,13 +105,16 @@ class Features:
 
     def sampling(self):
         out = self.folder / "posterior"
-        short = [word for key, value in SHORT.items() for word in (f"--{key}", value)]
-        arguments = self.file, "--model", PLAIN, "--tasks", ALONE, "--seed", 1, *short, "--out", out
-        yield "command", "sample", partial(command, "sample", *arguments)
+        arguments = self.file, "--model", PLAIN, "--tasks", ALONE, "--seed", 1, "--out", out
+        yield "command", "sample, to convergence", partial(command, "sample", *arguments)
 
     def evaluation(self):
         options = {"tasks": ALONE, "progress": False, **SHORT}
-        posterior = yield "Python", "sample", partial(hbci.sample, PLAIN, self.trials, 1, **options)
+        posterior = yield (
+            "Python",
+            "sample, short",
+            partial(hbci.sample, PLAIN, self.trials, 1, **options),
+        )
         yield "Python", "LOO and WAIC", partial(hbci.compare, [posterior])
         yield "Python", "predictive", partial(hbci.posterior_predictive, posterior, 50, 1)
         yield "Python", "plot", partial(hbci.plots.predictions, posterior)
