@@ -92,6 +92,27 @@ def test_gradients_are_exact_for_unlikely_responses_and_rare_lapses(name):
         assert slope * values[key] == pytest.approx(change, abs=2e-4), key
 
 
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("Const-SingleGaussian-PM", {"sigma_s": 3.0, "rho_A": 0.9, "lapse": 0.004}),
+        ("Const-SingleGaussian-MA", {"sigma_s": 3.0, "rho_A": 0.9, "lapse": 0.004}),
+        ("Const-SingleGaussian-MS", {"sigma_s": 3.0, "rho_A": 0.9, "lapse": 0.004}),
+        ("Exp-SingleGaussian-PM", {"sigma_s": 3.0, "sigma0_A": 2.0, "k1_A": 2.0, "k2_A": 9.0}),
+        ("Const-GaussianLaplace-PM", {"sigma_s": 0.13, "b": 2.7, "omega": 0.92, "rho_A": 0.75}),
+    ],
+)
+def test_totals_stay_accurate_at_parameters_that_fit_badly(name, wrong):
+    """Errors that cancel over typical responses add up over those in the tails."""
+    model = hbci.Model(name)
+    trials, values = simulated(model, 3000)
+    found, exact = (
+        model.likelihood(trials, hbci.Numerics(refinement=r)).pointwise(values | wrong).sum()
+        for r in (1, 3)
+    )
+    assert found == pytest.approx(exact, abs=0.3)
+
+
 def test_a_threshold_that_cuts_a_bent_estimate_is_resolved():
     model = hbci.Model("Exp-GaussianLaplace-MS")
     spike = {"sigma_s": 5.0, "b": 0.4, "omega": 0.99, "p_same": 0.58, "beta_A": 2.0, "rho_A": 1.4}

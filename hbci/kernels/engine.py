@@ -22,7 +22,7 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.ledger import covered_depth, give_up, log_likelihoods, new_ledger
+from hbci.kernels.ledger import give_up, log_likelihoods, new_ledger
 from hbci.kernels.senses import Tables, noise_factors, only_judges, present, refinement
 from hbci.kernels.sources import (
     Sources,
@@ -94,7 +94,7 @@ def _settings(o: Floats, coarsening: float) -> Settings:
     alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
     return Settings(
         o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12],
-        o[13], o[14], o[15], o[16], o[17],
+        o[13], o[14], o[15], o[16],
     )  # fmt: skip
 
 
@@ -182,7 +182,7 @@ def log_likelihood(
         log_mass = _prior_mass(sources, log_prior[u], renormalise)
         # Lapses nearly always keep every trial well above the terms left out. When they do not,
         # the group is scored again on a grid that reaches further.
-        depth, grids = covered_depth(scalars[u, LAPSE], settings)[0], settings
+        depth, grids = settings.depth, settings
         while True:
             job = group, points, trials, tables, sources, log_mass, depth, grids, ledger, d_tables
             if present(group, VISION) and present(group, SOUND):

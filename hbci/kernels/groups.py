@@ -38,7 +38,7 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.ledger import HEADROOM, Ledger, least_log_likelihood
+from hbci.kernels.ledger import Ledger, least_log_likelihood
 from hbci.kernels.locations import Cutoffs, location_reports
 from hbci.kernels.measurements import windows_of
 from hbci.kernels.posterior import likelihoods, likelihoods_pullback, posterior_pullback
@@ -53,6 +53,8 @@ _ODDS_MARGIN = 7.0  # how much further than terms the log odds of a common cause
 _DEEPEST_UNISENSORY = 1e5
 # About 1 GB of tables. Only SDs under 1/400 of the stimulus range in both senses come near it.
 MOST_PAIRS = 1_400_000
+# A trial is resolved if its log-likelihood is this far above the terms that were left out.
+_HEADROOM = 7.0
 
 
 @inlined
@@ -66,7 +68,7 @@ def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> C
     """`cell` is a node's area in SDs: the smaller it is, the more terms lie under a cutoff."""
     uniform = -math.log(2 * settings.edge)
     usual = uniform - settings.faintness + math.log(cell)
-    least = uniform - max(depth, settings.depth) + math.log(cell)
+    least = uniform - depth + math.log(cell)
     return Cutoffs(usual, math.exp(uniform - 1), least if depth < deepest else 0.1 * NEVER)
 
 
@@ -74,7 +76,7 @@ def _cutoffs(depth: float, deepest: float, cell: float, settings: Settings) -> C
 def _depth_needed(group: Integers, trials: Integers, ledger: Ledger, edge: float) -> float:
     start, judged, stop = group[TRIALS], group[TRIALS + SAME], group[TRIALS + SAME + 1]
     located = least_log_likelihood(ledger, trials[start:judged]) + math.log(2 * edge)
-    return HEADROOM - min(located, least_log_likelihood(ledger, trials[judged:stop]) + math.log(2))
+    return _HEADROOM - min(located, least_log_likelihood(ledger, trials[judged:stop]) + math.log(2))
 
 
 @kernel
@@ -168,8 +170,7 @@ def score_bisensory(
     locates = group[TRIALS + SAME] > group[TRIALS]
     measured = visual.likelihoods.measurement, perceived
     margin = criterion_margin(measured, p_same, settings.edge) if fixed else fused.log_odds
-    far = _reach(max(depth, settings.depth))
-    made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, far, settings)
+    made = reports(margin, fused.mean, visual.mean, auditory.mean, locates, motor, reach, settings)
 
     pulled_back, centre = len(ledger.cotangent) > 0, tables.scalars[CENTRE]
     summed = settings.strategy == MATCHING or group[TRIALS + SAME + 1] > group[TRIALS + SAME]

@@ -50,4 +50,3 @@ class Settings(NamedTuple):
     criterion: float  # 1 if causes are told apart by a fixed distance between the measurements
     centre: float  # of the range
     faintness: float  # as `depth`, for each term of a location report that proves likely
-    least_depth: float  # what `depth` can fall to for the measurements, if lapses cover the tails

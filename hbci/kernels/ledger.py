@@ -21,10 +21,8 @@ from hbci.kernels.lanes import (
     where_above,
     zeros,
 )
-from hbci.kernels.layout import ROW, SIGN, Settings
+from hbci.kernels.layout import ROW, SIGN
 
-# A trial is resolved if its log-likelihood is this far above the terms that were left out.
-HEADROOM = 7.0
 _LEAST_LIKELIHOOD = 1e-300
 
 
@@ -78,14 +76,6 @@ def least_log_likelihood(ledger: Ledger, trials: Integers) -> float:
 def give_up(ledger: Ledger, rows: Integers) -> None:
     for row in rows:
         ledger.log_scale[row] = math.nan
-
-
-@inlined
-def covered_depth(lapse: float, settings: Settings) -> tuple[float, float]:
-    """The depth that resolves a trial with nothing but its lapses, and the slope of that."""
-    needed = HEADROOM + 1e-6 - math.log(max(lapse, 1e-300))
-    depth = min(max(needed, settings.least_depth), settings.depth)
-    return depth, -1 / lapse if depth == needed else 0.0
 
 
 @inlined

@@ -271,12 +271,11 @@ def measurement_weights(grid: Grid, windows: Windows, stimuli: Floats, sd: Float
 @kernel
 def measurement_weights_pullback(
     grid: Grid, stimuli: Floats, sd: Floats, axis: Axis
-) -> tuple[Floats, Floats, float]:
-    """The adjoints of the grid's nodes, of each stimulus's SD, and of the squared reach."""
+) -> tuple[Floats, Floats]:
+    """The adjoints of the grid's nodes and of each stimulus's SD."""
     nodes, (start, first, stop, _), d_log_weight = grid.nodes, axis.windows, axis.d_log_weight
     count = nodes.shape[1]
     d_nodes, d_sd = zeros(_ROWS * count).reshape(_ROWS, count), np.empty(len(stimuli))
-    d_taper = broadcast(0.0)
     for n in range(len(stimuli)):
         d_blur = broadcast(0.0)
         for i in range(first[n], stop[n], WIDTH):
@@ -289,7 +288,6 @@ def measurement_weights_pullback(
             z = offset * precision
             tapered = d_value * _overshoot(offset * z, grid.reach)
             fall = z * (d_value + 4.0 * tapered)
-            d_taper += tapered
             d_variance = 0.5 * (d_value * precision - fall * z) + pull * z * precision
             add_to(d_nodes, BLUR_CENTRE * count + i, pull * precision - fall)
             add_to(d_nodes, _VARIANCE * count + i, d_variance)
@@ -297,4 +295,4 @@ def measurement_weights_pullback(
             add_to(d_nodes, _VARIANCE_STEP * count + i, 0.5 * d_stretch * z)
             d_blur += d_variance
         d_sd[n] = -2 * sd[n] * total(d_blur)
-    return d_nodes, d_sd, 2 * total(d_taper)
+    return d_nodes, d_sd

@@ -12,7 +12,6 @@ from hbci.kernels.layout import (
     BIAS,
     CENTRE,
     GAIN,
-    LAPSE,
     LEVEL,
     P_SAME,
     SAME,
@@ -23,7 +22,6 @@ from hbci.kernels.layout import (
     VISION,
     Settings,
 )
-from hbci.kernels.ledger import covered_depth
 from hbci.kernels.measurements import (
     BLUR_CENTRE,
     MEASUREMENT,
@@ -277,8 +275,7 @@ def sense_pullback(
     alpha, beta = noise_factors(tables.scalars, group, modality, bisensory)
     floored = bisensory and settings.published != 0
 
-    d_nodes, d_sd, d_squared_reach = measurement_weights_pullback(grid, stimuli, stimulus_sd, axis)
-    d_scalars[LAPSE] += 2 * d_squared_reach * covered_depth(tables.scalars[LAPSE], settings)[1]
+    d_nodes, d_sd = measurement_weights_pullback(grid, stimuli, stimulus_sd, axis)
     for i in range(len(d_perceived)):
         shift_pullback(-d_nodes[BLUR_CENTRE, i], d_scalars, modality)
         d_nodes[MEASUREMENT, i] += gain * d_perceived[i]

@@ -27,22 +27,24 @@ class _Detail(NamedTuple):
     faintness: float
     cut_refinement: float = 1.0
     unisensory_step: float = 0.25
+    source_density: float = 1.25
 
 
 # Averaging folds the estimates over on themselves, and a threshold cuts them, so both need more
-# than matching. Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
+# than matching. The steps are set by parameters that fit badly, where errors do not cancel over
+# trials. Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
 _DETAIL = {
-    "PM": _Detail(0.44, 0.48, 7.25),
-    "MA": _Detail(0.4, 0.3, 7.5),
-    "MS": _Detail(0.46, 0.45, 8.5, cut_refinement=1.8),
+    "PM": _Detail(0.44, 0.28, 7.25),
+    "MA": _Detail(0.3, 0.22, 7.5),
+    "MS": _Detail(0.33, 0.3, 8.5, cut_refinement=1.8),
 }
 # For a fixed criterion, and for the threshold between left and right under any other strategy.
-_THRESHOLD_DETAIL = _Detail(0.42, 0.35, 8.5)
-_SPLINE_DETAIL = _Detail(0.32, 0.27, 9.0, unisensory_step=0.2)
+_THRESHOLD_DETAIL = _Detail(0.42, 0.28, 8.5)
+_SPLINE_DETAIL = _Detail(0.32, 0.27, 9.0, unisensory_step=0.2, source_density=1.5)
 _COARSE_DETAIL = _Detail(0.44, 0.4, 6.5, unisensory_step=0.2)
 # The region judged "same" can be a sliver, where the odds barely pass a hard threshold.
 _THRESHOLD_REFINEMENT = 3.0
-_SPLINE_KNOTS, _SPLINE_SOURCES, _SPLINE_RELIEF = 2.5, 1.5, 2.0
+_SPLINE_KNOTS, _SPLINE_RELIEF = 2.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,7 @@ class Numerics:
         # A grid that is coarse on purpose also gives up the details that only accuracy needs.
         care = min(self.refinement, 1)
         detail = _COARSE_DETAIL if care < 1 else _SPLINE_DETAIL if splines else detail
-        depth = 32.0 if self.fixed_grid else 11 + 6 * care
         faintness = detail.faintness + 4 * math.log(max(self.refinement, 1))
-        # Only uniform lapses, which have no parameter, cover every response alike.
-        covered = not (self.fixed_grid or self.refinement > 1 or observer.families[3].parameters)
         return np.array(
             layout.Settings(
                 strategy=_STRATEGY_CODES[strategy],
@@ -115,15 +114,14 @@ class Numerics:
                 judgement_refinement=threshold**care,
                 cut_refinement=detail.cut_refinement,
                 blur=0.0 if self.fixed_grid else 1 / 3,
-                depth=depth,
-                source_density=max(self.refinement * _SPLINE_SOURCES**splines, 1),
+                depth=32.0 if self.fixed_grid else 11 + 6 * care,
+                source_density=max(self.refinement * detail.source_density, 1),
                 fixed_grid=self.fixed_grid,
                 flexible=observer.families[2].flexible,
                 relief=_SPLINE_RELIEF * splines * care,
                 criterion=observer.strategy == "Fix",
                 centre=observer.centre,
                 faintness=26.0 if self.fixed_grid else faintness,
-                least_depth=depth - 5 * covered,
             ),
             float,
         )
