@@ -87,8 +87,9 @@ def test_gradients_are_exact_for_unlikely_responses_and_rare_lapses(name):
     values["lapse"] = 1e-3
     assert np.mean(likelihood.pointwise(values) < -6) > 0.05
     for key, slope in likelihood.value_and_grad(values)[1].items():
-        up, down = (values | {key: values[key] * (1 + h)} for h in (1e-7, -1e-7))
-        change = (likelihood.pointwise(up) - likelihood.pointwise(down)).sum() / 2e-7
+        # The likelihood has slight kinks, and a longer step straddles one.
+        up, down = (values | {key: values[key] * (1 + h)} for h in (1e-8, -1e-8))
+        change = (likelihood.pointwise(up) - likelihood.pointwise(down)).sum() / 2e-8
         assert slope * values[key] == pytest.approx(change, abs=2e-4), key
 
 
