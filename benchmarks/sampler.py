@@ -45,7 +45,9 @@ def efficiency(trials, sampler, name="Exp-SingleGaussian"):
         posterior = hbci.sample(name, trials, 2, tasks=tasks, cores=1, progress=False)
     else:
         model = hbci.build_model(name, trials, tasks=tasks)
-        posterior = pm.sample(model=model, nuts_sampler=sampler, chains=2, cores=2, random_seed=2)
+        # Its default 1,000 draws do not converge. More of them also spread its warm-up thinner.
+        run = {"draws": 2000, "chains": 4, "cores": 2, "random_seed": 2}
+        posterior = pm.sample(model=model, nuts_sampler=sampler, **run)
     seconds, diagnosis = time.process_time() - start, hbci.diagnose(posterior)
     group = diagnosis.table.loc[group_variables(posterior)]
     print(
