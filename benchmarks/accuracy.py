@@ -7,6 +7,8 @@ from real_data import published_case, real_table, reference
 import hbci
 from hbci.parallel import run_all
 
+HELD_OUT = 8000, 9000, 10000  # No spacing was chosen with these seeds.
+
 
 def scattered_case(name, participant, seed):
     """Each published value moves by about 25%, and stays where the reference can be trusted."""
@@ -46,7 +48,12 @@ def main():
     jobs = [(name, 1 + n % 15) for n, name in enumerate(names)]
     for (name, _), error in zip(jobs, run_all(scattered_error, jobs), strict=True):
         rows.append(("scattered", name[-2:], error))
-    jobs = [(name, who, 900 + n) for n, name in enumerate(names) for who in range(1, 16)]
+    jobs = [
+        (name, who, seed + n)
+        for seed in HELD_OUT
+        for n, name in enumerate(names)
+        for who in range(1, 16)
+    ]
     for (name, *_), error in zip(jobs, run_all(refined_error, jobs), strict=True):
         rows.append(("scattered, finer grid", name[-2:], error))
     table = pd.DataFrame(rows, columns=["parameters", "strategy", "error"])

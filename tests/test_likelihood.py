@@ -75,8 +75,9 @@ def test_gradients_match_finite_differences(name):
     assert total == pytest.approx(likelihood.pointwise(values).sum(), abs=1e-9)
     assert gradient.keys() == values.keys()
     for key, value in values.items():
-        up, down = (likelihood.pointwise(values | {key: value * (1 + h)}) for h in (1e-6, -1e-6))
-        assert gradient[key] == pytest.approx((up - down).sum() / (2e-6 * value), 1e-4, 2e-3), key
+        # Faint terms fade in with slight kinks, and a longer step straddles several.
+        up, down = (likelihood.pointwise(values | {key: value * (1 + h)}) for h in (1e-7, -1e-7))
+        assert gradient[key] == pytest.approx((up - down).sum() / (2e-7 * value), 1e-4, 2e-3), key
 
 
 @pytest.mark.parametrize("name", MODELS[:2])
@@ -112,6 +113,33 @@ def test_totals_stay_accurate_at_parameters_that_fit_badly(name, wrong):
         for r in (1, 3)
     )
     assert found == pytest.approx(exact, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("prior", "narrow"),
+    [("GaussianLaplace", {"b": b, "omega": 0.9}) for b in (1.0, 1.3)]
+    + [("TwoGaussians", {"sigma_delta": 12.0, "omega": omega}) for omega in (0.03, 0.01)],
+)
+def test_gradients_follow_the_grid_as_a_narrow_prior_refines_it(prior, narrow):
+    model = hbci.Model(f"Exp-{prior}-PM")
+    trials, values = simulated(model, 300, ["BV", "BA"])
+    likelihood = model.likelihood(trials)
+    values |= narrow | {"sigma_s": 3.0, "sigma_motor": 0.3, "p_same": 0.9}
+    for key, slope in likelihood.value_and_grad(values)[1].items():
+        up, down = (values | {key: values[key] * (1 + h)} for h in (1e-8, -1e-8))
+        change = (likelihood.pointwise(up) - likelihood.pointwise(down)).sum() / 2e-8
+        assert slope * values[key] == pytest.approx(change, abs=5e-4), key
+
+
+def test_judgements_stay_accurate_when_one_sense_says_almost_nothing():
+    model = hbci.Model("Exp-GaussianLaplace-MA")
+    vague = {"sigma0_A": 8.0, "beta_A": 2.0, "rho_A": 2.6, "sigma0_V": 0.8, "k2_V": 2.6}
+    trials, values = simulated(model, 1000, ["BC"])
+    values |= vague | {"sigma_s": 4.3, "b": 0.19, "omega": 0.66, "p_same": 0.67, "lapse": 0.004}
+    found, exact = (
+        model.likelihood(trials, hbci.Numerics(refinement=r)).pointwise(values) for r in (1, 3)
+    )
+    assert found.sum() == pytest.approx(exact.sum(), abs=0.3)
 
 
 def test_a_threshold_that_cuts_a_bent_estimate_is_resolved():

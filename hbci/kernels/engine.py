@@ -23,7 +23,7 @@ from hbci.kernels.layout import (
     Settings,
 )
 from hbci.kernels.ledger import give_up, log_likelihoods, new_ledger
-from hbci.kernels.senses import Tables, noise_factors, only_judges, present, refinement
+from hbci.kernels.senses import Tables, noise_factors, present
 from hbci.kernels.sources import (
     Sources,
     graded_sources,
@@ -33,6 +33,7 @@ from hbci.kernels.sources import (
     published_sources,
     source_count,
 )
+from hbci.kernels.spacing import odds_refinement, only_judges
 
 _COARSENING = 1.25
 # Relative to the edge. Noise that stays under this out to the edge would need too many sources.
@@ -57,7 +58,8 @@ def _sources(
                 rise = 2 * (noise[k + 1] - noise[k]) / (noise[k + 1] + noise[k])
                 precision[k] += (settings.relief * rise / (knots[k + 1] - knots[k])) ** 2
             reach = max(reach, tables.scalars[GAIN + modality] * settings.edge)
-    count = source_count(geometry, precision, tables.log_prior, reach, settings.source_density)
+    density = settings.source_density
+    count = source_count(geometry, precision, tables.log_prior, reach, density, bisensory)
     return graded_sources(count, settings.edge, knots)
 
 
@@ -94,14 +96,14 @@ def _settings(o: Floats, coarsening: float) -> Settings:
     alone, visual, auditory = coarsening * o[3], coarsening * o[4], coarsening * o[5]
     return Settings(
         o[0], o[1], o[2], alone, visual, auditory, o[6], o[7], o[8], o[9], o[10], o[11], o[12],
-        o[13], o[14], o[15], o[16],
+        o[13], o[14], o[15], o[16], o[17], o[18], o[19], o[20],
     )  # fmt: skip
 
 
 @inlined
 def _can_coarsen(group: Integers, scalars: Floats, settings: Settings) -> bool:
     """Whether a grid that is too large can spread out, without blobs wider than the noise."""
-    step = settings.visual_step / refinement(group, VISION, scalars, settings)[0]
+    step = settings.visual_step / odds_refinement(group, VISION, scalars, settings)[0]
     if not (present(group, VISION) and present(group, SOUND)):
         step = settings.unisensory_step
     return bool(not settings.fixed_grid and _COARSENING * step < 1.2)
@@ -123,7 +125,9 @@ def _set_apart(groups: Integers, scalars: Floats, settings: Settings) -> Integer
         for column in range(groups.shape[1]):
             located[column] = judged[column] = groups[n, column]
         start = judged[TRIALS + VISION] = judged[TRIALS + SOUND] = located[TRIALS + SAME]
-        finer = refinement(judged, VISION, scalars[located[UNIT]], settings)[0] > 1
+        own = scalars[located[UNIT]]
+        coarser = odds_refinement(located, VISION, own, settings)[0]
+        finer = odds_refinement(judged, VISION, own, settings)[0] > coarser
         if finer and located[TRIALS] < start < located[TRIALS + SAME + 1]:
             located[TRIALS + SAME + 1] = start
             count += 1

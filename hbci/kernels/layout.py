@@ -40,7 +40,11 @@ class Settings(NamedTuple):
     visual_step: float
     auditory_step: float
     judgement_refinement: float  # the most that same/different judgements divide the spacings by
-    cut_refinement: float  # the most that the second sense's is divided by, for cuts near zero
+    visual_cut: float  # the most that each spacing is divided by, as `p_same` falls
+    auditory_cut: float
+    visual_escape: float  # and for an estimate that escapes a narrow prior abruptly
+    auditory_escape: float
+    widening: float  # the most, as a share, that nodes which crowd near zero spread out elsewhere
     blur: float  # variance of a node's blob, in squared node spacings
     depth: float  # terms this far below the uniform density, in logs, are left out
     source_density: float  # source nodes per posterior SD

@@ -13,13 +13,11 @@ from hbci.kernels.layout import (
     CENTRE,
     GAIN,
     LEVEL,
+    MOTOR,
     P_SAME,
-    SAME,
     SIDE,
     SOUND,
     STIMULI,
-    TRIALS,
-    VISION,
     Settings,
 )
 from hbci.kernels.measurements import (
@@ -37,14 +35,11 @@ from hbci.kernels.measurements import (
 )
 from hbci.kernels.posterior import Posterior, likelihoods_pullback, posterior, posterior_pullback
 from hbci.kernels.sources import Sources, interpolate, interpolate_pullback, signed_sources
+from hbci.kernels.spacing import PROBE_SPACING, PROBES, crowding, escape_refinement, odds_refinement
 
 # The grid's spacing follows the harmonic mean of the noise between these shares of the edge.
 # It does not depend on the stimuli, so a trial's likelihood does not depend on the other trials.
 _TYPICAL = 0.12, 0.55
-_PROBE_SPACING = 0.8  # in typical SDs
-# Nodes crowd by (1 + weight * bend ** inner) ** outer. Chosen on simulated observers.
-_BEND_WEIGHT, _INNER, _OUTER = 800.0, 1.4, 0.2
-_SLIVERS, _CUTS = (0.55, 0.495), (0.74, 0.6)  # `p_same`, from no refinement to all of it
 _MOST_NODES, _MOST_TERMS = 4_000_000, 40_000_000  # each about 0.5 GB of tables
 
 
@@ -94,36 +89,6 @@ def shift_pullback(d_shift: float, d_scalars: Floats, modality: int) -> None:
     d_scalars[CENTRE] -= d_shift
 
 
-@inlined
-def only_judges(group: Integers) -> bool:
-    """Whether a group has same/different judgements and nothing else."""
-    return bool(group[TRIALS + SAME] == group[TRIALS] and group[SIDE] < 0)
-
-
-@inlined
-def _ramp(x: float, ends: tuple[float, float]) -> tuple[float, float]:
-    """A smooth rise from 0 at the first end to 1 at the second, and its slope."""
-    t = min(max((x - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)
-    return t * t * (3 - 2 * t), 6 * t * (1 - t) / (ends[1] - ends[0])
-
-
-@inlined
-def refinement(
-    group: Integers, modality: int, scalars: Floats, settings: Settings
-) -> tuple[float, float]:
-    """The factor on a sense's node density, and the slope of its log with respect to `p_same`.
-
-    Under a hard threshold, the region judged "same" can be a sliver. But the Bayes factor averages
-    one along every row and column of the table, so that takes prior odds near or below even.
-    Somewhat before that, the threshold starts to cut the estimate where a narrow prior bends it.
-    """
-    sliver = (settings.judgement_refinement - 1) * only_judges(group)
-    cut = (settings.cut_refinement - 1) * (modality == SOUND and present(group, VISION))
-    slivers, cuts = _ramp(scalars[P_SAME], _SLIVERS), _ramp(scalars[P_SAME], _CUTS)
-    factor = 1 + sliver * slivers[0] + cut * cuts[0]
-    return factor, (sliver * slivers[1] + cut * cuts[1]) / factor
-
-
 @kernel
 def reported_sources(group: Integers, sources: Sources) -> Sources:
     """With the moments of what the group reports: the source, or its sign."""
@@ -161,28 +126,11 @@ def _typical_weight(knots: Floats, k: int, edge: float) -> float:
 
 
 @kernel
-def _crowding(probe: Posterior) -> tuple[float, Floats, float]:
-    """By what factor nodes must crowd near zero, given how the estimate bends over the probes.
-
-    A blob treats the estimate as locally linear, which fails first under a prior with a spike.
-    Also returns the derivatives of the log factor with respect to the probes' means and to the
-    log of their spacing.
-    """
-    mean, spacing = probe.mean, probe.likelihoods.measurement[0]
-    bend, d_mean = 0.0, np.zeros(len(mean))
-    for k in range(len(mean) - 1):
-        second = (mean[k + 1] - 2 * mean[k] + (mean[k - 1] if k else 0.0)) / spacing
-        bend += second**2
-        for n, tap in (k - 1, 1.0), (k, -2.0), (k + 1, 1.0):
-            if n >= 0:
-                d_mean[n] += 2 * second * tap / spacing
-    # Saturates, so that no prior can ask for an unbounded grid.
-    share = bend / (1 + bend)
-    excess = _BEND_WEIGHT * share**_INNER
-    slope = _OUTER * _INNER * _BEND_WEIGHT * share ** (_INNER - 1) / (1 + bend) ** 2 / (1 + excess)
-    for n in range(len(mean)):
-        d_mean[n] *= slope
-    return (1 + excess) ** _OUTER, d_mean, -2 * bend * slope
+def _escape(
+    probe: Posterior, modality: int, scalars: Floats, settings: Settings
+) -> tuple[float, Floats, float]:
+    most = settings.auditory_escape if modality == SOUND else settings.visual_escape
+    return escape_refinement(probe, scalars[MOTOR], most)
 
 
 @kernel
@@ -210,17 +158,21 @@ def sense(
     inverse = 0.0
     for k in range(len(tables.log_prior) - 1):
         inverse += _typical_weight(points, k, settings.edge) / noise[k]
-    probes = np.empty(WIDTH)
-    for k in range(WIDTH):
-        probes[k] = _PROBE_SPACING * (k + 1) * alpha * beta / inverse
+    probes = np.empty(PROBES)
+    for k in range(PROBES):
+        probes[k] = PROBE_SPACING * (k + 1) * alpha * beta / inverse
     probe = posterior(probes, sources, source_sd, log_mass)
-    step = settings.auditory_step if modality == SOUND else settings.visual_step
-    step = step if bisensory else settings.unisensory_step
-    step /= refinement(group, modality, tables.scalars, settings)[0]
     # The weights change over one SD, and the observer's inference over one SD / gain.
     width = alpha * beta / inverse / math.sqrt((1 + gain**2) / 2)
     # A notch in the noise bends the estimate too, so the two reasons to crowd add up.
-    notch = 1 / (1 / (noise[0] * inverse) + _crowding(probe)[0] - 1)
+    crowded = crowding(probe)
+    notch = 1 / (1 / (noise[0] * inverse) + crowded.near_zero - 1)
+    step = settings.unisensory_step
+    if bisensory:
+        step = settings.auditory_step if modality == SOUND else settings.visual_step
+        step *= 1 + settings.widening * (1 - notch)
+        step /= odds_refinement(group, modality, tables.scalars, settings)[0]
+        step /= _escape(probe, modality, tables.scalars, settings)[0] * crowded.jump
 
     span = stimuli[-1] - stimuli[0] + 2 * reach * stimulus_sd.max()
     too_large = not span < _MOST_NODES * (0.1 if settings.fixed_grid else width * step)
@@ -284,17 +236,25 @@ def sense_pullback(
     if not settings.fixed_grid:
         d_width, d_notch, d_step = adaptive_grid_pullback(grid, d_nodes)
         d_scalars[GAIN + modality] -= d_width * gain / (1 + gain**2)
-        d_scalars[P_SAME] -= d_step * refinement(group, modality, tables.scalars, settings)[1]
-        crowding, d_mean, d_spacing = _crowding(probe)
-        d_nearness = -d_notch / (typical_sd / noise[0] + crowding - 1)
-        d_crowding, d_notch = d_nearness * crowding, -d_nearness * typical_sd / noise[0]
+        d_step *= bisensory
+        d_scalars[P_SAME] -= d_step * odds_refinement(group, modality, tables.scalars, settings)[1]
+        _, d_escape, d_motor = _escape(probe, modality, tables.scalars, settings)
+        d_scalars[MOTOR] -= d_step * d_motor
+        crowded, d_mean, d_spacing, _, elasticity = crowding(probe)
+        nearness = typical_sd / noise[0] + crowded - 1
+        d_notch -= d_step * settings.widening / (nearness + settings.widening * (nearness - 1))
+        d_nearness = -d_notch / nearness
+        d_crowding = d_nearness * crowded - d_step * elasticity
+        d_notch = -d_nearness * typical_sd / noise[0]
         d_noise[0] += d_notch / noise[0]
-        d_terms = posterior_pullback(probe, sources.moments, np.zeros(WIDTH), d_crowding * d_mean)
-        d_probes = np.zeros(WIDTH)
+        for k in range(PROBES):
+            d_mean[k] = d_crowding * d_mean[k] - d_step * d_escape[k]
+        d_terms = posterior_pullback(probe, sources.moments, np.zeros(PROBES), d_mean)
+        d_probes = np.zeros(PROBES)
         d_log_mass += likelihoods_pullback(probe.likelihoods, d_terms, d_probes, d_source_sd)
         # From here on, the adjoint of the log typical SD, which the probes follow too.
         d_width += d_crowding * d_spacing
-        for k in range(WIDTH):
+        for k in range(PROBES):
             d_width += d_probes[k] * probe.likelihoods.measurement[k]
         for k in range(len(tables.log_prior) - 1):
             pull = _typical_weight(points, k, settings.edge) * typical_sd / noise[k] ** 2

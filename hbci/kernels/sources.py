@@ -12,7 +12,8 @@ from hbci.kernels.lanes import NEVER, Floats, Integers, padded
 _CENTRE_SHARE = 0.25
 # ...and towards the prior's cut at the edge over this many nodes.
 _EDGE_NODES = 2.5
-_FEWEST, _MOST = 32, 4096
+# Spare nodes cost little for one sense, but for two they multiply every pair of measurements.
+_FEWEST, _FEWEST_FOR_PAIRS, _MOST = 32, 25, 4096
 _PUBLISHED_COUNT = 201
 
 
@@ -136,7 +137,12 @@ def prior_geometry(knots: Floats, log_prior: Floats, edge: float) -> Floats:
 
 @kernel
 def source_count(
-    geometry: Floats, precision: Floats, log_prior: Floats, reach: float, density: float
+    geometry: Floats,
+    precision: Floats,
+    log_prior: Floats,
+    reach: float,
+    density: float,
+    bisensory: bool,
 ) -> int:
     """Nodes for each half-line, given the measurements' precision at the knots.
 
@@ -153,7 +159,7 @@ def source_count(
         if log_prior[k] > log_prior[0] - 8:
             curvature = max(curvature, 0.25 * fall**2)
         needed = max(needed, geometry[2, k] ** 2 * curvature)
-    count = 4 * math.ceil(_FEWEST * density / 4)
+    count = 4 * math.ceil((_FEWEST_FOR_PAIRS if bisensory else _FEWEST) * density / 4)
     while count < min(_MOST, density * math.sqrt(needed) + _EDGE_NODES):
         count += 4 * max(1, count // 32)
     return count

@@ -20,12 +20,14 @@ _ACTS_AS = {None: "PM", "Fusion": "PM", "Segregation": "PM", "Fix": "MS"}
 
 
 class _Detail(NamedTuple):
-    """Fields of `layout.Settings`."""
+    """Fields of `layout.Settings`. A pair has the first sense's, then the second's."""
 
     visual_step: float
     auditory_step: float
     faintness: float
-    cut_refinement: float = 1.0
+    widening: float = 0.0
+    cut: tuple[float, float] = 1.0, 1.0
+    escape: tuple[float, float] = 1.0, 1.0
     unisensory_step: float = 0.25
     source_density: float = 1.25
 
@@ -34,11 +36,12 @@ class _Detail(NamedTuple):
 # than matching. The steps are set by parameters that fit badly, where errors do not cancel over
 # trials. Splines have kinks at their pivots and their cap, and can rise steeply anywhere.
 _DETAIL = {
-    "PM": _Detail(0.44, 0.28, 7.25),
-    "MA": _Detail(0.3, 0.22, 7.5),
-    "MS": _Detail(0.33, 0.3, 8.5, cut_refinement=1.8),
+    "PM": _Detail(0.44, 0.41, 7.25, 0.4, cut=(1.0, 1.25), escape=(1.25, 1.75)),
+    "MA": _Detail(0.33, 0.22, 7.5, 0.35, cut=(1.7, 1.0)),
+    "MS": _Detail(0.43, 0.345, 8.25, 0.3, cut=(1.55, 1.9)),
 }
-# For a fixed criterion, and for the threshold between left and right under any other strategy.
+# A fixed criterion, or the line between left and right, can fall anywhere on the grid. So its nodes
+# do not spread out. Averaging's are close enough for that line already.
 _THRESHOLD_DETAIL = _Detail(0.42, 0.28, 8.5)
 _SPLINE_DETAIL = _Detail(0.32, 0.27, 9.0, unisensory_step=0.2, source_density=1.5)
 _COARSE_DETAIL = _Detail(0.44, 0.4, 6.5, unisensory_step=0.2)
@@ -112,7 +115,11 @@ class Numerics:
                 visual_step=detail.visual_step / self.refinement,
                 auditory_step=detail.auditory_step / self.refinement,
                 judgement_refinement=threshold**care,
-                cut_refinement=detail.cut_refinement,
+                visual_cut=detail.cut[0],
+                auditory_cut=detail.cut[1],
+                visual_escape=detail.escape[0],
+                auditory_escape=detail.escape[1],
+                widening=detail.widening,
                 blur=0.0 if self.fixed_grid else 1 / 3,
                 depth=32.0 if self.fixed_grid else 11 + 6 * care,
                 source_density=max(self.refinement * detail.source_density, 1),
