@@ -249,27 +249,19 @@ def _polynomial(function: Any, low: float, high: float, degree: int) -> tuple[fl
 
 
 _LN2 = math.log(2)
+_EXP = _polynomial(np.exp, -_LN2 / 2, _LN2 / 2, 6)
 _LOG = _polynomial(lambda q: 2 * np.arctanh(q**0.5) / q**0.5, 1e-12, (3 - 8**0.5) ** 2, 3)
 
 
-def _exponential(degree: int) -> Any:
-    """exp(x) for x within ±700."""
-    c = _polynomial(np.exp, -_LN2 / 2, _LN2 / 2, degree)[::-1]
-
-    @inlined
-    def exponential(x: Lanes) -> Lanes:
-        rounded = x * (1 / _LN2) + _ROUNDER
-        f = x - (rounded - _ROUNDER) * _LN2
-        power = c[0] * f + c[1]
-        for k in range(2, degree + 1):
-            power = power * f + c[k]
-        return _scale_by_power(power, rounded)
-
-    return exponential
-
-
-# To 5e-9 and to 2e-7. The second is for the many terms of a sum, whose errors average out.
-bounded_exp, rough_exp = _exponential(6), _exponential(5)
+@inlined
+def bounded_exp(x: Lanes) -> Lanes:
+    """exp(x) to 5e-9, for x within ±700. A lower degree shows in the gradients."""
+    rounded = x * (1 / _LN2) + _ROUNDER
+    f = x - (rounded - _ROUNDER) * _LN2
+    power = _EXP[6] * f + _EXP[5]
+    for k in range(4, -1, -1):
+        power = power * f + _EXP[k]
+    return _scale_by_power(power, rounded)
 
 
 @inlined

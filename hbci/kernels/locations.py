@@ -21,6 +21,7 @@ from hbci.kernels.lanes import (
     Integers,
     Lanes,
     add_to,
+    bounded_exp,
     broadcast,
     empty,
     lanes_above,
@@ -28,7 +29,6 @@ from hbci.kernels.lanes import (
     load,
     maximum,
     minimum,
-    rough_exp,
     store,
     total,
     where_above,
@@ -228,7 +228,7 @@ def location_reports(
             faint = math.exp(floor)
         gates = _pass_gates(blobs, listed, count * gated, response, found, ajar, passing, d_gates)
         for at in range(0, count * WIDTH, WIDTH):
-            store(terms, at, rough_exp(maximum(load(terms, at), floor - 1)))
+            store(terms, at, bounded_exp(maximum(load(terms, at), floor - 1)))
         sums = broadcast(0.0)
         for at in range(0, count * WIDTH, WIDTH):
             term, slope = _faded(load(terms, at), faint), _faded_slope(load(terms, at), faint)
