@@ -5,9 +5,9 @@ python3 run.py pytest
 """
 
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -15,14 +15,23 @@ SCRIPTS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 INSTALLED = ROOT / ".venv" / "installed.toml"
 
 
+def interpreter() -> str:
+    """The Python that `.python-version` names. Under a later one, some libraries have no build."""
+    wanted = (ROOT / ".python-version").read_text().strip()
+    own = f"{sys.version_info.major}.{sys.version_info.minor}"
+    found = sys.executable if own == wanted else shutil.which(f"python{wanted}")
+    if found is None:
+        sys.exit(f"hbci needs Python {wanted}, and this is {own}. Install it and run this with it.")
+    return found
+
+
 def main() -> int:
-    if sys.version_info < (3, 12):  # noqa: UP036
-        sys.exit(f"hbci needs Python 3.12 or later, and this is {sys.version.split()[0]}.")
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     project = (ROOT / "pyproject.toml").read_bytes()
     if not INSTALLED.exists() or INSTALLED.read_bytes() != project:
-        venv.create(ROOT / ".venv", with_pip=True)
+        # Cleared, because an environment keeps the interpreter that first made it.
+        subprocess.run([interpreter(), "-m", "venv", "--clear", ROOT / ".venv"], check=True)
         pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet", "--no-compile"]
         subprocess.run([*pip, "--editable", f"{ROOT}[dev]"], check=True)
         INSTALLED.write_bytes(project)

@@ -51,14 +51,14 @@ class Model:
         return observer
 
     @staticmethod
-    def of(source: ModelSource) -> "Model":
+    def of(source: ModelSource) -> Model:
         return source if isinstance(source, Model) else Model(source)
 
     def to_dict(self) -> dict[str, Any]:
         """The keywords that make this model again."""
         return self.specification.to_dict() | {"name": self.name}
 
-    def unlifted(self) -> "Model":
+    def unlifted(self) -> Model:
         """The model whose fit to unisensory trials gives a lifted model its shapes."""
         fields: dict[str, Any] = self.to_dict() | {"lifted": False, "strategy": None, "name": ""}
         for table in "fixed", "bounds", "priors", "pooling":
@@ -73,28 +73,26 @@ class Model:
         own = self.specification
         return read_trials(trials, responses=responses, columns=own.columns, codes=own.codes)
 
-    def for_trials(self, trials: TrialSource) -> "Model":
+    def for_trials(self, trials: TrialSource) -> Model:
         """This model with its senses, range and tasks filled in, as a result records it."""
         return self.for_table(self.read(trials, responses=False))
 
-    def for_table(self, table: pd.DataFrame) -> "Model":
+    def for_table(self, table: pd.DataFrame) -> Model:
         """`for_trials`, given trials that have been read."""
         fields = self.specification.completed(table)
         unchanged = specify(None, fields) == self.specification
         return self if unchanged else Model(**fields)
 
-    def prepare(
-        self, trials: TrialSource, tasks: TaskChoice = None
-    ) -> "tuple[Model, pd.DataFrame]":
+    def prepare(self, trials: TrialSource, tasks: TaskChoice = None) -> tuple[Model, pd.DataFrame]:
         """`for_trials`, and the answered trials of the given tasks in the form that it scores."""
         model, table = self._conformed(trials, tasks)
         return model, answered(table)
 
-    def _conformed(self, trials: TrialSource, tasks: TaskChoice) -> "tuple[Model, pd.DataFrame]":
+    def _conformed(self, trials: TrialSource, tasks: TaskChoice) -> tuple[Model, pd.DataFrame]:
         model = self.for_table(table := self.read(trials))
         return model, model.observer.conformed(of_tasks(table, tasks), table.attrs.get("codes", {}))
 
-    def design(self, trials: TrialSource) -> "tuple[Model, pd.DataFrame]":
+    def design(self, trials: TrialSource) -> tuple[Model, pd.DataFrame]:
         """`for_trials`, and checked trials whose responses are not needed."""
         model = self.for_table(table := self.read(trials, responses=False))
         model.observer.check(table)

@@ -16,7 +16,7 @@ _LEAST_LAPSE = 0.003
 _TYPICAL_ECCENTRICITY = 0.15  # of the edge
 
 
-def starts_of(slots: Slots, trials: pd.DataFrame) -> "Starts":
+def starts_of(slots: Slots, trials: pd.DataFrame) -> Starts:
     if isinstance(slots.observer, Paradigm):
         return Starts(slots, slots.observer.starts(trials))
     return _GridStarts(slots, trials)

@@ -25,7 +25,7 @@ class Formula:
     variables: tuple[str, ...]
 
     @staticmethod
-    def parse(text: str) -> "Formula":
+    def parse(text: str) -> Formula:
         left, tilde, terms = (part.strip() for part in text.partition("~"))
         bare = _CALL.sub(r"\1", terms)
         if not (tilde and left and terms):

@@ -56,7 +56,7 @@ class ClosedLikelihood(Likelihood):
         self._place = place[np.argsort(self._order)]
         self._weights, self._repeats = np.ones(len(rows)), 1.0 * np.bincount(place)
 
-    def reweighted(self, weights: np.ndarray) -> "ClosedLikelihood":
+    def reweighted(self, weights: np.ndarray) -> ClosedLikelihood:
         """With each trial counted `weights` times, as in a bootstrap."""
         other = copy(self)
         other._weights, other._repeats = weights, np.bincount(self._place, weights)

@@ -63,7 +63,7 @@ class Numerics:
     refinement: float = 1.0
 
     @staticmethod
-    def named(numerics: "str | Numerics") -> "Numerics":
+    def named(numerics: str | Numerics) -> Numerics:
         if isinstance(numerics, Numerics):
             return numerics
         return Numerics(choose("numerics", numerics, ("accurate", "published")))

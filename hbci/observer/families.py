@@ -39,7 +39,7 @@ class Family:
     intricate: bool = False
     saturates: bool = False
 
-    def scaled(self, scale: float) -> "Family":
+    def scaled(self, scale: float) -> Family:
         """For a range `scale` times the usual one."""
         factor = {p.name: scale**p.power for p in self.parameters}
 
@@ -53,7 +53,7 @@ class Family:
             parameters=tuple(p.scaled(scale) for p in self.parameters),
         )
 
-    def _restated(self, change: Callable[[Mapping[str, float]], dict[str, float]]) -> "Family":
+    def _restated(self, change: Callable[[Mapping[str, float]], dict[str, float]]) -> Family:
         return replace(
             self,
             modes=tuple(map(change, self.modes)),
@@ -61,7 +61,7 @@ class Family:
             nests={name: change(values) for name, values in self.nests.items()},
         )
 
-    def for_modality(self, modality: str) -> "Family":
+    def for_modality(self, modality: str) -> Family:
         """With the modality appended to each parameter's name."""
 
         def own(name: str) -> str:
@@ -77,7 +77,7 @@ class Family:
         )
         return replace(self._restated(renamed), parameters=tuple(parameters))
 
-    def tempered(self) -> "Family":
+    def tempered(self) -> Family:
         """This prior raised to the power `gamma`."""
         expression, parameters = _Tempered(self.expression), (*self.parameters, GAMMA)
         return replace(self, expression=expression, parameters=parameters, flexible=True)

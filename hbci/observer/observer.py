@@ -161,7 +161,7 @@ class Observer(Experiment):
         }
         return [self.parameter(k, k not in unordered) for k in names if k not in self.fixed]
 
-    def embedding(self, other: "Observer") -> dict[str, float] | None:
+    def embedding(self, other: Observer) -> dict[str, float] | None:
         """The values that, with `other`'s estimates, make this observer act as `other` does."""
         frames = [(type(o), o.strategy, o.lifted, o.range, o.modalities) for o in (self, other)]
         if frames[0] != frames[1] or not set(other.offsets) <= set(self.offsets):

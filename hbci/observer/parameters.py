@@ -76,7 +76,7 @@ class Parameter:
         """Whether it is a position or an offset, for which zero is nothing special."""
         return self.domain[0] < 0 and not self.logarithmic
 
-    def scaled(self, scale: float, shift: float = 0.0) -> "Parameter":
+    def scaled(self, scale: float, shift: float = 0.0) -> Parameter:
         """In units in which lengths are `scale` times as large, and then moved by `shift`."""
         lower, upper, low, high, least, most = (
             shift + scale**self.power * value
@@ -85,7 +85,7 @@ class Parameter:
         prior = replace(self.prior, low=low, high=high)
         return replace(self, lower=lower, upper=upper, prior=prior, domain=(least, most))
 
-    def bounded(self, lower: float, upper: float) -> "Parameter":
+    def bounded(self, lower: float, upper: float) -> Parameter:
         """With other bounds, and as much of the prior's interval as fits inside them."""
         self.check(lower)
         self.check(upper)

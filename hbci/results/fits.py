@@ -56,7 +56,7 @@ class Fit:
         write_result(folder, self.run, writers, overwrite)
 
     @staticmethod
-    def read(folder: Path, run: Run) -> "Fit":
+    def read(folder: Path, run: Run) -> Fit:
         cells = read_table(
             folder / "fitted_trials.csv", lambda name: name not in run.numeric_covariates
         )

@@ -64,7 +64,7 @@ class Recovery:
         write_result(folder, self.run, dict(zip(_FILES, writers, strict=True)), overwrite)
 
     @staticmethod
-    def read(folder: Path, run: Run) -> "Recovery":
+    def read(folder: Path, run: Run) -> Recovery:
         is_text = (*TEXT_COLUMNS, "generator").__contains__
         summary, parameters = (read_table(folder / name, is_text) for name in _FILES)
         return Recovery(summary, parameters, run)

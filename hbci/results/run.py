@@ -48,7 +48,7 @@ class Run(msgspec.Struct):
         numerics: Numerics,
         seed: int,
         **settings: Any,
-    ) -> "Run":
+    ) -> Run:
         """`model` is only a name for a study or a recovery, whose models are in `settings`."""
         fields = {"name": model} if isinstance(model, str) else model.to_dict()
         numeric = trials.drop(columns=core_columns(trials)).select_dtypes("number").columns.tolist()
@@ -70,7 +70,7 @@ class Run(msgspec.Struct):
         return msgspec.json.format(msgspec.json.encode(self)).decode() + "\n"
 
     @staticmethod
-    def from_json(text: str) -> "Run":
+    def from_json(text: str) -> Run:
         version = msgspec.json.decode(text, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise InputError(f"This result has format version {version}. Upgrade hbci to open it.")

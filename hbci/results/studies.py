@@ -54,7 +54,7 @@ class StudyFit(Mapping[str, Fit]):
         Fit(self.summary, self.parameters, self.trials, self.run).save(folder, overwrite)
 
     @staticmethod
-    def read(folder: Path, run: Run) -> "StudyFit":
+    def read(folder: Path, run: Run) -> StudyFit:
         whole, fits = Fit.read(folder, run), []
         for own in msgspec.convert(run.settings["fits"], list[Run]):
             trials = select_trials(whole.trials, own.tasks)

@@ -24,7 +24,7 @@ _WINDOWS = np.array([
 _PRIOR_NODES = 32
 
 
-def features_of(slots: Slots) -> "Features":
+def features_of(slots: Slots) -> Features:
     return (Features if isinstance(slots.observer, Paradigm) else _CurveFeatures)(slots)
 
 

@@ -42,7 +42,7 @@ class Mixture(NamedTuple):
     constant: Floats
 
     @staticmethod
-    def of(components: Components, population: Normal) -> "Mixture":
+    def of(components: Components, population: Normal) -> Mixture:
         scale = np.outer(population.tau, population.tau)
         values, vectors = np.linalg.eigh(components.covariance / scale)
         # A component wider than the population would have a negative precision.
@@ -57,12 +57,12 @@ class Mixture(NamedTuple):
     def log_weights(self, population: Normal) -> Floats:
         return condition(*self, *population, len(population.tau))[2]
 
-    def flattened(self, heat: float, population: Normal) -> "Mixture":
+    def flattened(self, heat: float, population: Normal) -> Mixture:
         """With wider components of the same weights, which give the mixture heavy tails."""
         wide = Mixture(heat * self.precision, heat * self.shift, 0 * self.constant)
         return wide._replace(constant=self.log_weights(population) - wide.log_weights(population))
 
-    def blend(self, other: "Mixture", share: float, population: Normal) -> "Mixture":
+    def blend(self, other: Mixture, share: float, population: Normal) -> Mixture:
         """Both mixtures' components, with `share` of the weight on the other's."""
         parts = [
             part._replace(
@@ -73,7 +73,7 @@ class Mixture(NamedTuple):
         return Mixture(*(np.concatenate(pair, axis=-1) for pair in zip(*parts, strict=True)))
 
     @staticmethod
-    def stack(mixtures: Sequence["Mixture"]) -> "Mixture":
+    def stack(mixtures: Sequence[Mixture]) -> Mixture:
         return Mixture(*map(np.concatenate, zip(*mixtures, strict=True)))
 
 

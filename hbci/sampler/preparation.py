@@ -187,7 +187,7 @@ def _pilot(plan: Plan, at: Position, seed: Sequence[int]) -> tuple[Draws, Floats
     rng, who = np.random.default_rng(seed), np.arange(len(at.w))
     draws = Draws(*(f[_PILOT_SWEEPS // 4 :] for f in warm_up(plan, at, _PILOT_SWEEPS, rng)[1]))
     probes = []
-    for position in map(Position, *(field[::5] for field in draws[:3])):
+    for position in map(Position, *(field[::5] for field in draws[:3]), strict=True):
         guess = plan.surrogate(position.w, who)
         probes += [position.w, wander(plan, position, guess, False, rng)[0]]
     errors = [plan.target(w) - plan.surrogate(w, who) for w in probes]

@@ -34,7 +34,7 @@ class Quadratic(NamedTuple):
     limits: Floats  # constant, cap, radius, knee
 
     @staticmethod
-    def stack(people: Sequence[Sequence["Quadratic"]]) -> "Quadratic":
+    def stack(people: Sequence[Sequence[Quadratic]]) -> Quadratic:
         """With two leading axes, for participant and condition."""
         fields = zip(*(map(np.array, zip(*units, strict=True)) for units in people), strict=True)
         return Quadratic(*map(padded_stack, fields))

@@ -45,7 +45,7 @@ class Store:
             return None
         try:
             return Estimate(*json.loads((self._folder / f"{key}.json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):  # A damaged file is fitted again.
+        except FileNotFoundError, ValueError, TypeError:  # A damaged file is fitted again.
             return None
 
     def put(self, key: str, estimate: Estimate) -> None:

@@ -156,7 +156,7 @@ def _sheet(path: Path) -> _Rows:
                     check_size(str(path), 1, count := count + 1 + len(row))
                     rows.append(["" if cell is None else str(cell) for cell in row])
                 sheets |= {sheet.title: rows} if any(map(any, rows)) else {}
-    except (InputError, OSError):
+    except InputError, OSError:
         raise
     except Exception as error:  # The library passes on whatever its zip and XML parsers raise.
         raise InputError(f"Cannot read {path} as a workbook: {error}") from None
