@@ -1,5 +1,6 @@
 """One core against two, on the real data. Workers have started before anything is timed."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from timing import measured, seconds
 
 import hbci
 from hbci.hierarchy.structure import Hierarchy
+from hbci.parallel import run_all
 from hbci.sampler.target import Everyone
 
 HEADLINE, PLAIN = "Exp-GaussianLaplace-PM", "Const-SingleGaussian"
@@ -20,6 +22,7 @@ def compare(label, one, two):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # The runs that start the workers do not converge.
     trials = real_table("trials")
     little = trials[trials.participant <= 2].groupby("participant").head(1100)
     calls = {
@@ -32,6 +35,10 @@ if __name__ == "__main__":
             call(little, cores=cores, **{"draws": 10, "chains": 2} if label == "sample" else {})
             times.append(measured(partial(call, trials, cores=cores))[1])
         compare(label, *times)
+
+    # Identical jobs that share nothing: the most that this machine's second core can give.
+    jobs = [(trials[trials.participant == 1],)] * 4
+    compare("Equal jobs", *(measured(partial(run_all, calls["fit"], jobs, n))[1] for n in (1, 2)))
 
     # A chain with a core to spare shares its likelihoods out over threads.
     hierarchy = Hierarchy(*hbci.Model(HEADLINE).prepare(trials))
