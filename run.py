@@ -32,7 +32,7 @@ def main() -> int:
     if not INSTALLED.exists() or INSTALLED.read_bytes() != project:
         # Cleared, because an environment keeps the interpreter that first made it.
         subprocess.run([interpreter(), "-m", "venv", "--clear", ROOT / ".venv"], check=True)
-        pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet", "--no-compile"]
+        pip = [str(SCRIPTS / "python"), "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, "--editable", f"{ROOT}[dev]"], check=True)
         INSTALLED.write_bytes(project)
     return subprocess.call([str(SCRIPTS / sys.argv[1]), *sys.argv[2:]])
