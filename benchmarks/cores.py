@@ -17,8 +17,9 @@ HEADLINE, PLAIN = "Exp-GaussianLaplace-PM", "Const-SingleGaussian"
 
 def compare(label, call, rounds):
     """Medians of `call(cores=…)`. One core and two take turns, so that a busy spell meets both."""
-    times = [[timeit(partial(call, cores=n), number=1) for n in (1, 2)] for _ in range(rounds)]
-    one, two = np.median(times, axis=0)
+    # Two go first, because workers that are idle for a minute stop.
+    times = [[timeit(partial(call, cores=n), number=1) for n in (2, 1)] for _ in range(rounds)]
+    two, one = np.median(times, axis=0)
     print(f"{label}: {one:.3g} s on one core, {two:.3g} s on two, ratio {one / two:.2f}")
 
 

@@ -1,6 +1,6 @@
 """Samplers on the real unisensory trials.
 
-Run `sampler.py opposite`, or `sampler.py` with `hbci` or `nutpie` and, if you like, a model.
+Run `sampler.py opposite`, `sampler.py hbci`, or `sampler.py nutpie` with its number of draws.
 """
 
 import sys
@@ -38,15 +38,14 @@ def opposite(trials):
     print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}, RMS {(z**2).mean() ** 0.5:.2f}")
 
 
-def efficiency(trials, sampler, name="Exp-SingleGaussian"):
+def efficiency(trials, sampler, draws=1000):
     """Processor time of a whole call at default settings, warm-up included."""
-    tasks, start = "UV,UA", time.process_time()
+    name, tasks, start = "Exp-SingleGaussian", "UV,UA", time.process_time()
     if sampler == "hbci":
         posterior = hbci.sample(name, trials, 2, tasks=tasks, cores=1, progress=False)
     else:
         model = hbci.build_model(name, trials, tasks=tasks)
-        # Its default 1,000 draws do not converge. More of them also spread its warm-up thinner.
-        run = {"draws": 2000, "chains": 4, "cores": 2, "random_seed": 2}
+        run = {"draws": int(draws), "chains": 4, "cores": 2, "random_seed": 2}
         posterior = pm.sample(model=model, nuts_sampler=sampler, **run)
     seconds, diagnosis = time.process_time() - start, hbci.diagnose(posterior)
     group = diagnosis.table.loc[group_variables(posterior)]
