@@ -14,7 +14,7 @@ from hbci.kernels.lanes import WIDTH, Floats
 from hbci.parallel import run_all
 from hbci.results.posteriors import run_of, thinned
 from hbci.sampler.mixture import Mixture, Normal, fit_components
-from hbci.sampler.mixture_kernels import condition
+from hbci.sampler.mixture_kernels import condition, drawn
 from hbci.sampler.target import Target
 
 _BATCHES, _POINTS_PER_DRAW = 8, 4
@@ -76,15 +76,11 @@ def log_marginals(
     """
     size, points, log_mass = mean.shape[1], [], np.empty(len(mean))
     for n in range(len(mean)):
-        root, centre, log_weight, _ = (
-            part[0] for part in condition(*outline, mean[[n]], tau[n], size)
-        )
+        root, centre, (log_weight,), _ = condition(*outline, mean[[n]], tau[n], size)
         log_mass[n] = logsumexp(log_weight) - 0.5 * ((mean[n] / tau[n]) ** 2).sum()
-        for k in rng.choice(len(log_weight), _POINTS_PER_DRAW, p=softmax(log_weight)):
-            points.append(
-                centre[:, k] + np.linalg.solve(root[:, :, k].T, rng.standard_normal(size))
-            )
-    pool, (precision, shift, constant) = np.array(points), (part[0] for part in outline)
+        components = rng.choice(len(log_weight), _POINTS_PER_DRAW, p=softmax(log_weight))
+        points.append(drawn(root, centre, components, rng.standard_normal((len(components), size))))
+    pool, (precision, shift, constant) = np.vstack(points), (part[0] for part in outline)
     exponents = constant + pool @ shift - 0.5 * np.einsum("na,abk,nb->nk", pool, precision, pool)
     values = np.nan_to_num([target(point[None])[0] for point in pool], nan=-np.inf)
     excess = values - logsumexp(exponents, axis=1)

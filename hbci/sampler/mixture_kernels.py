@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from hbci.kernels.compilation import entry_point, inlined, kernel
+from hbci.kernels.compilation import entry_point, inlined
 from hbci.kernels.lanes import (
     NEVER,
     WIDTH,
     Floats,
     Integers,
     broadcast,
+    empty,
     exp,
     largest,
     load,
@@ -27,6 +28,17 @@ _REDRAW_SHARE, _RIDGE_SHARE = 0.15, 0.2
 UNIFORMS = 5
 
 
+@inlined
+def _place(free: int, count: int, i: int, k: int, row: int, column: int) -> int:
+    """Of an entry of component k's triangular factor for participant i.
+
+    Columns follow each other in the order that a density reads them. The factors are too many for
+    the nearer caches, and a scattered order takes far longer to fetch.
+    """
+    before = (i * count + k) // WIDTH * (free * (free + 1) // 2)
+    return (before + column * (2 * free - column - 1) // 2 + row) * WIDTH + k % WIDTH
+
+
 @entry_point
 def condition(
     precision: Floats, shift: Floats, constant: Floats, mean: Floats, tau: Floats, free: int
@@ -37,10 +49,10 @@ def condition(
     the precision, centre, log weight and log determinant of that factor.
     """
     people, size, count = shift.shape
-    root, centre = np.zeros((people, free, free, count)), np.empty((people, free, count))
+    root, centre = empty(people * count * free * (free + 1) // 2), np.empty((people, free, count))
     log_weight, log_root = np.empty((people, count)), np.empty((people, count))
     for i in range(people):
-        factor, middle, given = root[i], centre[i], precision[i]
+        middle, given = centre[i], precision[i]
         for k in range(0, count, WIDTH):
             mass, determinant = load(constant, i * count + k), broadcast(0.0)
             for a in range(size):
@@ -55,29 +67,30 @@ def condition(
                 for b in range(a + 1):
                     entry = load(given, (a * size + b) * count + k) + (a == b) / tau[a] ** 2
                     for c in range(b):
-                        left = load(factor, (a * free + c) * count + k)
-                        entry -= left * load(factor, (b * free + c) * count + k)
+                        left = load(root, _place(free, count, i, k, a, c))
+                        entry -= left * load(root, _place(free, count, i, k, b, c))
                     if b < a:
-                        entry /= load(factor, (b * free + b) * count + k)
+                        entry /= load(root, _place(free, count, i, k, b, b))
                         pull -= entry * load(middle, b * count + k)
                     else:
                         entry = sqrt(maximum(entry, 1e-12))
                         pull /= entry
                         determinant += log(entry)
-                    store(factor, (a * free + b) * count + k, entry)
+                    store(root, _place(free, count, i, k, a, b), entry)
                 store(middle, a * count + k, pull)
                 mass += 0.5 * pull * pull
             for a in range(free - 1, -1, -1):
                 value = load(middle, a * count + k)
                 for b in range(a + 1, free):
-                    value -= load(factor, (b * free + a) * count + k) * load(middle, b * count + k)
-                store(middle, a * count + k, value / load(factor, (a * free + a) * count + k))
+                    entry = load(root, _place(free, count, i, k, b, a))
+                    value -= entry * load(middle, b * count + k)
+                store(middle, a * count + k, value / load(root, _place(free, count, i, k, a, a)))
             store(log_weight, i * count + k, mass - determinant)
             store(log_root, i * count + k, determinant)
     return root, centre, log_weight, log_root
 
 
-@kernel
+@inlined
 def _log_density(
     root: Floats, centre: Floats, lead: Floats, i: int, w: Floats, n: int, white: Floats
 ) -> float:
@@ -92,10 +105,9 @@ def _log_density(
             store(white, a * count + k, w[n, a] - load(centre, (i * free + a) * count + k))
         value = load(lead, i * count + k)
         for b in range(free):
-            entry = broadcast(0.0)
+            entry, column = broadcast(0.0), _place(free, count, i, k, 0, b)
             for a in range(b, free):
-                at = ((i * free + a) * free + b) * count + k
-                entry += load(root, at) * load(white, a * count + k)
+                entry += load(root, column + a * WIDTH) * load(white, a * count + k)
             store(white, b * count + k, entry)
             value -= 0.5 * entry * entry
         store(white, free * count + k, value)
@@ -107,6 +119,28 @@ def _log_density(
     for k in range(free * count, (free + 1) * count, WIDTH):
         store(white, k, load(white, k) / total(mass))
     return float(peak + math.log(total(mass)))
+
+
+@inlined
+def _put_down(root: Floats, centre: Floats, i: int, k: int, w: Floats, n: int) -> None:
+    """Turn row n of `w` from a whitened position into that place in participant i's component k."""
+    _, free, count = centre.shape
+    for b in range(free - 1, -1, -1):
+        value = w[n, b]
+        for a in range(b + 1, free):
+            value -= root[_place(free, count, i, k, a, b)] * w[n, a]
+        w[n, b] = value / root[_place(free, count, i, k, b, b)]
+    for a in range(free):
+        w[n, a] += centre[i, a, k]
+
+
+@entry_point
+def drawn(root: Floats, centre: Floats, components: Integers, normal: Floats) -> Floats:
+    """A point from each of the first participant's `components`, given rows of normal numbers."""
+    points = normal.copy()
+    for n in range(len(points)):
+        _put_down(root, centre, 0, components[n], points, n)
+    return points
 
 
 @inlined
@@ -150,7 +184,7 @@ def propose(
     keep their product.
     """
     _, free, count = centre.shape
-    moved, ratio, white = w.copy(), np.zeros(len(w)), np.empty((free + 1, count))
+    moved, ratio, white = w.copy(), np.zeros(len(w)), empty((free + 1) * count).reshape(-1, count)
     for n in range(len(w)):
         i, memory = who[n], _MEMORIES[int(uniform[n, 1] * len(_MEMORIES))]
         fresh = math.sqrt(1 - memory * memory)
@@ -171,13 +205,9 @@ def propose(
         log_ratio = _log_density(root, centre, lead, i, w, n, white)
         source = _pick(white, free, uniform[n, 2])
         target = _pick(weight, i, uniform[n, 3]) if uniform[n, 4] > 0.8 * memory else source
-        for b in range(free - 1, -1, -1):
-            value = memory * white[b, source] + fresh * normal[n, b]
-            for a in range(b + 1, free):
-                value -= root[i, a, b, target] * moved[n, a]
-            moved[n, b] = value / root[i, b, b, target]
-        for a in range(free):
-            moved[n, a] += centre[i, a, target]
+        for b in range(free):
+            moved[n, b] = memory * white[b, source] + fresh * normal[n, b]
+        _put_down(root, centre, i, target, moved, n)
         log_ratio += _population_ratio(w, moved, n, mean, i, tau, free)
         ratio[n] = log_ratio - _log_density(root, centre, lead, i, moved, n, white)
     return moved, ratio
