@@ -95,6 +95,11 @@ def _faded_slope(whole: Lanes, faint: float) -> Lanes:
 
 
 @inlined
+def _passed(value: Lanes, passing: Floats, at: int, gated: bool) -> Lanes:
+    return value * load(passing, at) if gated else value
+
+
+@inlined
 def _pass_gates(
     blobs: Floats,
     listed: Indices,
@@ -170,8 +175,7 @@ def location_reports(
     most = len(branches) * cells + int(own_stop.max()) + WIDTH**2
     lists, found = np.empty((4, most // WIDTH), np.int32), np.empty(most // WIDTH, np.int64)
     listed, ajar, rows, sides = lists[0], lists[1], lists[2], lists[3]
-    terms, slopes = empty(most), empty(most)
-    passing, d_gates = empty(most * gated), empty(most * gated)
+    terms, passing, d_gates = empty(most), empty(most * gated), empty(most * gated)
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
     trial, cutoff, usual_faint = 0, cutoffs.usual, math.exp(cutoffs.usual)
@@ -219,7 +223,7 @@ def location_reports(
             weight = load(own_weight, along + at)
             store(terms, n * WIDTH, _log_term(line_blobs, at, length, weight, response))
 
-        # From log terms to their sum, and to its slope in each.
+        # From log terms to their sum.
         log_scale, floor, faint = 0.0, cutoff, usual_faint
         if cutoff < -0.5 * LOG_LIMIT:
             log_scale = _rescale(terms, count * WIDTH, attends, ledger.log_guess[row] + lapses)
@@ -231,9 +235,7 @@ def location_reports(
             store(terms, at, bounded_exp(maximum(load(terms, at), floor - 1)))
         sums = broadcast(0.0)
         for at in range(0, count * WIDTH, WIDTH):
-            term, slope = _faded(load(terms, at), faint), _faded_slope(load(terms, at), faint)
-            sums += term * load(passing, at) if gated else term
-            store(slopes, at, slope * load(passing, at) if gated else slope)
+            sums += _passed(_faded(load(terms, at), faint), passing, at, gated)
 
         if d_first_pass:
             share, d_first_pass = pull_back(ledger, row, lapse, total(sums), 0.0, d_first_pass), 0.0
@@ -246,7 +248,7 @@ def location_reports(
         if share and cutoffs.least < cutoff < cutoffs.usual:
             # The first pass set this cutoff, so it has an adjoint too, and is run again for that.
             for at in range(0, count * WIDTH, WIDTH):
-                sums -= load(slopes, at)
+                sums -= _passed(_faded_slope(load(terms, at), faint), passing, at, gated)
             d_first_pass = _SLIDE * share * total(sums)
         trial, cutoff = trial + (d_first_pass == 0), cutoffs.usual
         if not share:
@@ -258,11 +260,13 @@ def location_reports(
             add_to(d_blobs, at + GATE * WIDTH, d_gate)
             add_to(d_blobs, at + GATE_SLOPE * WIDTH, d_gate * response)
         for n in range(tiles):
-            tile, d_term = np.uint32(listed[n]), share * load(slopes, n * WIDTH)
+            tile, slope = np.uint32(listed[n]), _faded_slope(load(terms, n * WIDTH), faint)
+            d_term = share * _passed(slope, passing, n * WIDTH, gated)
             _tally(d_blobs, tile * step, WIDTH, response, d_term)
             add_to_rows(d_down, rows[n], d_term)
             add_to_columns(d_across, sides[n], d_term)
         for n in range(tiles, count):
-            at, d_term = WIDTH * listed[np.uint64(n)], share * load(slopes, n * WIDTH)
+            at = WIDTH * listed[np.uint64(n)]
+            d_term = share * _faded_slope(load(terms, n * WIDTH), faint)
             _tally(d_line_blobs, at, length, response, d_term)
             add_to(d_own, along + at, d_term)
