@@ -80,6 +80,19 @@ def test_the_sampler_and_the_pymc_model_have_one_density(count):
     assert np.ptp(gaps) < 1e-6
 
 
+@pytest.mark.parametrize("centred", [False, True])
+def test_draws_are_read_in_the_form_that_they_were_saved_in(study, monkeypatch, centred):
+    hierarchy = Hierarchy(*visual_model().prepare(study))
+    population, threshold = hierarchy.population, "hbci.hierarchy.variables._INFORMATIVE_TRIALS"
+    group = population.beta_mean, population.tau_scale
+    w = np.random.default_rng(0).normal(*normal_of(population, *group))
+    monkeypatch.setattr(threshold, 0 if centred else len(study))
+    draws = to_dataset(hierarchy, *(field[None, None] for field in (*group, w)))
+    assert ("sigma0_V_link" in draws) == centred
+    monkeypatch.setattr(threshold, len(study) if centred else 0)
+    np.testing.assert_allclose(from_dataset(hierarchy, draws)[2][0], w)
+
+
 @pytest.mark.slow
 def test_nutpie_agrees_with_the_default_sampler(built, posterior):
     nuts = pm.sample(model=built, chains=2, cores=1, random_seed=1, progressbar=False)

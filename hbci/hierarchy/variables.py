@@ -9,7 +9,7 @@ from hbci.hierarchy.structure import Block, Hierarchy, coordinates, reported
 from hbci.kernels.lanes import Floats
 
 # Gradient samplers do better on a parameter's standardised offsets when the data say little.
-_WEAK = ("lapse", "sigma_motor", "sigma_lapse", "k1", "k2", "dlog")
+_WEAK = ("lapse", "sigma_motor", "sigma_lapse", "dlog")
 _INFORMATIVE_TRIALS = 300
 
 
@@ -24,7 +24,8 @@ class Names:
         informed = len(hierarchy.trials) >= _INFORMATIVE_TRIALS * len(hierarchy.participants)
         self.centred = informed and not name.startswith(_WEAK)
         self.coefficient, self.sd = f"{name}_coefficient", f"{name}_sd"
-        self.own = f"{name}_link" if self.centred else f"{name}_offset"
+        self.link, self.offset = f"{name}_link", f"{name}_offset"
+        self.own = self.link if self.centred else self.offset
         self.term = [f"{name}_term"] * (len(part.terms) > 1)
         self.varying = [f"{name}_varying"] * (len(part.varying_terms) > 1)
 
@@ -82,8 +83,11 @@ def from_dataset(hierarchy: Hierarchy, draws: xr.Dataset) -> tuple[Floats, Float
             tau[:, block.own] = draws[names.sd].to_numpy().reshape(count, -1)
     w = population.offset + np.einsum("ick,nk->nic", population.design, beta)
     for block in hierarchy.blocks:
-        if (names := Names(hierarchy, block)).own in draws:
-            own = draws[names.own].to_numpy().reshape(*w.shape[:2], -1)
-            offset = w[..., block.own] + own * tau[:, None, block.own]
-            w[..., block.own] = own if names.centred else offset
+        # Saved draws say for themselves whether they are centred.
+        names, shape = Names(hierarchy, block), (*w.shape[:2], -1)
+        if names.link in draws:
+            w[..., block.own] = draws[names.link].to_numpy().reshape(shape)
+        elif names.offset in draws:
+            offsets = draws[names.offset].to_numpy().reshape(shape)
+            w[..., block.own] += offsets * tau[:, None, block.own]
     return beta, tau, w
