@@ -1,22 +1,25 @@
 """Samplers on the real unisensory trials.
 
-Run `sampler.py opposite`, `sampler.py hbci`, or `sampler.py nutpie` with its number of draws.
+Run `sampler.py opposite`, `sampler.py hbci`, or `sampler.py nutpie` with its length of warm-up.
 """
 
 import sys
 import time
+import warnings
 from functools import partial
 
 import arviz as az
 import numpy as np
+import nutpie
 import pandas as pd
-import pymc as pm
+import xarray as xr
 from real_data import real_table
 from timing import measured
 
 import hbci
 from hbci.results.posteriors import group_variables
 
+SIMPLER, SEED = "Exp-SingleGaussian", 1
 OPPOSITE = (
     {"sigma_s": 0.3, "b": 6.0, "k2_V": 4.0, "k2_A": 4.0},
     {"sigma_s": 9.0, "b": 0.3, "k2_V": 0.02, "k2_A": 0.02},
@@ -38,27 +41,44 @@ def opposite(trials):
     print(f"Largest |z| of {len(z)}: {z.abs().max():.2f}, RMS {(z**2).mean() ** 0.5:.2f}")
 
 
-def efficiency(trials, sampler, draws=1000):
-    """Processor time of a whole call at default settings, warm-up included."""
-    name, tasks, start = "Exp-SingleGaussian", "UV,UA", time.process_time()
-    if sampler == "hbci":
-        posterior = hbci.sample(name, trials, 2, tasks=tasks, cores=1, progress=False)
-    else:
-        model = hbci.build_model(name, trials, tasks=tasks)
-        run = {"draws": int(draws), "chains": 4, "cores": 2, "random_seed": 2}
-        posterior = pm.sample(model=model, nuts_sampler=sampler, **run)
-    seconds, diagnosis = time.process_time() - start, hbci.diagnose(posterior)
-    group = diagnosis.table.loc[group_variables(posterior)]
+def report(sampler, posterior, seconds):
+    """Print the worst group parameter's ESS a processor second. Returns whether it converged."""
+    diagnosis = hbci.diagnose(posterior)
+    group, people = (diagnosis.table[diagnosis.table.group == side] for side in (True, False))
     print(
-        f"{sampler}: {seconds:.0f} s, worst group ESS {group.ess_bulk.min():.0f} "
-        f"({group.ess_bulk.idxmin()}), {group.ess_bulk.min() / seconds:.2f} a second, "
-        f"R-hat {group.r_hat.max():.3f}, {diagnosis.divergences} divergences, "
-        f"converged: {diagnosis.converged}"
+        f"{sampler}, {diagnosis.draws} draws: {seconds:.0f} s, worst group ESS "
+        f"{group.ess_bulk.min():.0f} ({group.ess_bulk.idxmin()}), "
+        f"{group.ess_bulk.min() / seconds:.2f} a second, R-hat {group.r_hat.max():.3f}, "
+        f"participants' {people.r_hat.max():.3f}, {diagnosis.divergences} divergences, "
+        f"converged: {diagnosis.converged}",
+        flush=True,
     )
+    return diagnosis.converged
+
+
+def ours(trials):
+    start = time.process_time()
+    posterior = hbci.sample(SIMPLER, trials, SEED, tasks="UV,UA", cores=1, progress=False)
+    report("hbci", posterior, time.process_time() - start)
+
+
+def theirs(trials, tune=400):
+    """Like our sampler, it goes on until it converges. The default warm-up is its own."""
+    model = nutpie.compile_pymc_model(hbci.build_model(SIMPLER, trials, tasks="UV,UA"))
+    warnings.filterwarnings("ignore", "Found chain dimension")  # Warm-up has no draws to show.
+    start = time.process_time()
+    run = {"tune": int(tune), "draws": 20_000, "chains": 4, "cores": 4, "seed": SEED}
+    running = nutpie.sample(model, blocking=False, progress_bar=False, **run)
+    for draws in range(1000, 20_001, 500):
+        # The chains run abreast, and those behind are padded with NaN.
+        while (trace := running.inspect()).sample_stats.logp.count("draw").min() < draws:
+            time.sleep(20)
+        kept = {name: trace[name].isel(draw=slice(draws)) for name in ("posterior", "sample_stats")}
+        if report("nutpie", xr.DataTree.from_dict(kept), time.process_time() - start):
+            break
+    running.cancel()
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "opposite":
-        opposite(real_table("trials"))
-    else:
-        efficiency(real_table("trials"), *sys.argv[1:])
+    chosen = {"opposite": opposite, "hbci": ours, "nutpie": theirs}[sys.argv[1]]
+    chosen(real_table("trials"), *sys.argv[2:])
