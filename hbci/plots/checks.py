@@ -35,8 +35,8 @@ def trace(posterior: xr.DataTree, **options: Any) -> Figure:
 
 
 def rank(posterior: xr.DataTree, **options: Any) -> Figure:
-    """Each chain's ranks among all draws, thinned to be independent. They should be uniform."""
-    return _figure(az.plot_rank, posterior, **_of_group(posterior, {"thin": True, **options}))
+    """Each chain's ranks among all draws. They should be uniform."""
+    return _figure(az.plot_rank, posterior, **_of_group(posterior, options))
 
 
 def forest(posterior: xr.DataTree, **options: Any) -> Figure:
