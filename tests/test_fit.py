@@ -59,6 +59,22 @@ def test_the_result_does_not_depend_on_the_workers(study, fit):
             pd.testing.assert_frame_equal(again.parameters, fit.parameters, check_exact=True)
 
 
+def test_the_largest_participants_start_first_and_keep_their_own_results(study):
+    sizes, started = {1: 30, 2: 20, 3: 40}, []
+
+    class Watched(ThreadPoolExecutor):
+        def submit(self, function, *arguments):
+            started.extend(len(a) for a in arguments if isinstance(a, pd.DataFrame))
+            return super().submit(function, *arguments)
+
+    parts = [study[study.participant == who][:size] for who, size in sizes.items()]
+    with Watched(1) as executor:
+        together = hbci.fit(visual_model(), pd.concat(parts), executor=executor, **QUIET)
+    assert started == [40, 30, 20]
+    alone = [hbci.fit(visual_model(), part, **QUIET).summary for part in parts]
+    pd.testing.assert_frame_equal(together.summary, pd.concat(alone, ignore_index=True))
+
+
 def test_degenerate_studies_can_be_fitted(study):
     model = hbci.Model("Const-SingleGaussian")
     for trials in study[:1], study[:30].assign(response=3.0):

@@ -4,6 +4,7 @@ import warnings
 import zlib
 from concurrent.futures import Executor
 
+import numpy as np
 import pandas as pd
 
 from hbci.errors import InputError, choose
@@ -53,8 +54,10 @@ def fit(
         )  # fmt: skip
     jobs = jobs_for(model, chosen, method, seed, shapes)
     label = f"Fitting {model.name}" if progress else None
-    estimates = run_all(fit_participant, jobs, cores, label, executor)
-    result = assemble(model, chosen, method, seed, estimates)
+    # Those with the most trials go first, so that no core is left alone with one at the end.
+    order = np.argsort([-len(job.trials) for job in jobs], kind="stable")
+    estimates = run_all(fit_participant, [jobs[n] for n in order], cores, label, executor)
+    result = assemble(model, chosen, method, seed, [estimates[n] for n in np.argsort(order)])
     if "unidentified" in result.summary:
         names = dict.fromkeys(" ".join(result.summary["unidentified"]).split())
         warnings.warn(
