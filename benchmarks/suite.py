@@ -107,6 +107,7 @@ class Features:
         out = self.folder / "posterior"
         arguments = self.file, "--model", PLAIN, "--tasks", ALONE, "--seed", 1, "--out", out
         yield "command", "sample, to convergence", partial(command, "sample", *arguments)
+        print(hbci.diagnose(hbci.load(out)))
 
     def evaluation(self):
         options = {"tasks": ALONE, "progress": False, **SHORT}

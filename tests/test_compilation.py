@@ -4,11 +4,15 @@ import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
+import pytest
 from studies import simulated
 
 import hbci
 from hbci.kernels.engine import log_likelihood
 from hbci.likelihood.compiled import compiled_tables
+from hbci.likelihood.linking import by_symbol
 
 ENTRY = """
 from hbci.kernels.compilation import entry_point
@@ -46,3 +50,20 @@ def test_new_data_compile_nothing():
     assert (
         compilations(60, ["UV", "BA"]) == compilations(35, ["UA", "BC"]) == compilations(1, ["BV"])
     )
+
+
+def test_a_graph_calls_a_kernel_without_holding_a_copy_of_it():
+    @numba.njit
+    def sines(angles):
+        if len(angles) == 0:
+            raise ValueError("No angles")
+        return np.sin(angles), len(angles)
+
+    stand_in, angles = by_symbol(sines, [1], ["float64"]), np.arange(3.0)
+    graph = numba.njit(lambda values: stand_in(values))
+    result, count = graph(angles)
+    assert result == pytest.approx(np.sin(angles)) and count == 3
+    with pytest.raises(ValueError, match="No angles"):
+        graph(angles[:0])
+    own, calling = (f.inspect_llvm(f.signatures[0]) for f in (sines, graph))
+    assert "@llvm.sin" in own and "@llvm.sin" not in calling

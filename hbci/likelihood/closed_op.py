@@ -12,7 +12,10 @@ from pytensor.link.numba.dispatch import basic as numba_backend
 
 from hbci.closed_forms.repeats import without_repeats
 from hbci.kernels.compilation import source_digest
+from hbci.likelihood.linking import by_symbol
 from hbci.observer.families import Tensor
+
+_RANKS, _DTYPES = (2, 1, 2, 1), ("float64", "int64", "float64", "float64")
 
 
 class ClosedFormLogLikelihood(Op):
@@ -28,7 +31,7 @@ class ClosedFormLogLikelihood(Op):
         return getattr(import_module(self.module), self.function)
 
     def make_node(self, *inputs: Any) -> Apply:
-        kinds = zip(inputs, ("float64", "int64", "float64", "float64"), strict=True)
+        kinds = zip(inputs, _DTYPES, strict=True)
         variables = [pt.as_tensor(value).astype(dtype) for value, dtype in kinds]
         return Apply(self, variables, [pt.dvector(), pt.dmatrix()])
 
@@ -64,4 +67,5 @@ def _scoring(kernel: Any) -> Callable[..., Any]:
 
 @numba_backend.register_funcify_default_op_cache_key(ClosedFormLogLikelihood)
 def _to_numba(op: ClosedFormLogLikelihood, node: Apply, **kwargs: Any) -> tuple[Any, int]:
-    return numba_backend.numba_njit(_scoring(op.kernel)), int(source_digest(op.kernel), 16)
+    score = numba_backend.numba_njit(_scoring(by_symbol(op.kernel, _RANKS, _DTYPES)))
+    return score, int(source_digest(op.kernel) + source_digest(by_symbol), 16)

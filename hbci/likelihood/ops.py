@@ -16,11 +16,12 @@ from pytensor.tensor.rewriting.basic import register_specialize
 from hbci.kernels.compilation import source_digest
 from hbci.kernels.engine import log_likelihood
 from hbci.likelihood.design import Design
+from hbci.likelihood.linking import by_symbol
 from hbci.observer.families import Tensor
 
 _TABLES = 5
 _RANKS = (2, 2, 2, 2, 1, 1, 2, 2, 2, 2, 1, 1)
-_INTEGER_INPUTS = (8, 9)
+_DTYPES = ("float64",) * 8 + ("int64",) * 2 + ("float64",) * 2
 
 
 def kernel_data(response: Any, design: Design) -> list[Any]:
@@ -39,8 +40,8 @@ class ObserverLogLikelihood(Op):
 
     def make_node(self, *inputs: Any) -> Apply:
         variables = [
-            pt.as_tensor(value, ndim=rank).astype("int64" if n in _INTEGER_INPUTS else "float64")
-            for n, (value, rank) in enumerate(zip(inputs, _RANKS, strict=True))
+            pt.as_tensor(value, ndim=rank).astype(dtype)
+            for value, rank, dtype in zip(inputs, _RANKS, _DTYPES, strict=True)
         ]
         return Apply(self, variables, [variables[n].type() for n in (_TABLES, *range(_TABLES))])
 
@@ -91,15 +92,17 @@ optdb.register("hbci_one_pass", in2out(_reuse_gradient_pass), "fast_run", positi
 
 @numba_backend.register_funcify_default_op_cache_key(ObserverLogLikelihood)
 def _to_numba(op: Op, node: Apply, **kwargs: Any) -> tuple[Any, int]:
+    kernel = by_symbol(log_likelihood, _RANKS, _DTYPES)
+
     # Copies are contiguous and writeable, so one compiled kernel serves every graph.
     @numba_backend.numba_njit
     def observer_log_likelihood(
         a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: Any, j: Any, k: Any,
         cotangent: Any,
     ) -> Any:  # fmt: skip
-        return log_likelihood(
+        return kernel(
             a.copy(), b.copy(), c.copy(), d.copy(), e.copy(), f.copy(), g.copy(), h.copy(),
             i.copy(), j.copy(), k.copy(), cotangent.copy(),
         )  # fmt: skip
 
-    return observer_log_likelihood, int(source_digest(log_likelihood), 16)
+    return observer_log_likelihood, int(source_digest(by_symbol), 16)
