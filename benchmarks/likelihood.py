@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from real_data import published_case, real_table, reference
 from threadpoolctl import threadpool_limits
@@ -32,24 +33,27 @@ def participant(who):
     return ms[["reference", "PM"]].add_suffix(" ms").join(ratios).median()
 
 
-def main():
-    table = pd.DataFrame(map(participant, range(1, 16)), range(1, 16))
-    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(2).to_string())
-
-    built = hbci.build_model(HEADLINE, real_table("trials"))
+def through_pymc(trials):
+    """Both ways at the prior's medians, taking turns."""
+    built = hbci.build_model(HEADLINE, trials)
     joint = built.compile_fn([built.logp(), built.dlogp()], inputs=built.value_vars)
     point = built.initial_point()
     medians = {
         p: float(built[f"{p}_group"].eval({built[f"{p}_coefficient"]: point[f"{p}_coefficient"]}))
         for p in published_case(HEADLINE, 1)[1]
     }
-    parts = [
-        hbci.Model(HEADLINE).likelihood(own)
-        for _, own in real_table("trials").groupby("participant")
-    ]
-    direct = sum(seconds(part.value_and_grad, medians, repeats=10) for part in parts)
-    print(f"All 15 at the prior's medians: {1e3 * direct:.1f} ms directly, "
-          f"{1e3 * seconds(joint, point, repeats=10):.1f} ms through the PyMC model")  # fmt: skip
+    parts = [hbci.Model(HEADLINE).likelihood(own) for _, own in trials.groupby("participant")]
+    calls = lambda: [own.value_and_grad(medians) for own in parts], partial(joint, point)
+    times = [[seconds(call, repeats=5) for call in calls] for _ in range(4 * ROUNDS)]
+    direct, graph = 1e3 * np.median(times, axis=0)
+    print(f"{len(trials):,} trials: {direct:.2f} ms directly, {graph:.2f} ms through PyMC")
+
+
+def main():
+    table = pd.DataFrame(map(participant, range(1, 16)), range(1, 16))
+    print(pd.concat([table, table.agg(["min", "median", "max"])]).round(2).to_string())
+    through_pymc(real_table("trials").query("participant == 1"))
+    through_pymc(real_table("trials"))
 
 
 if __name__ == "__main__":
