@@ -11,7 +11,6 @@ import math
 
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import (
-    NEVER,
     WIDTH,
     Floats,
     Lanes,
@@ -19,7 +18,6 @@ from hbci.kernels.lanes import (
     broadcast,
     empty,
     load,
-    logistic,
     maximum,
     permutation,
     sqrt,
@@ -86,28 +84,34 @@ def fill_blobs(
 ) -> Floats:
     """Summarise an estimate that is reported with probability `weight`; return blurred moments.
 
-    `floored` raises the motor SD to the local spacing of the published grid.
+    The moments are the first, the second and, unless an empty `weight` says that the estimate is
+    always reported, the mass. `floored` raises the motor SD to the published grid's spacing.
     """
-    cells = len(estimate)
-    moments = empty(3 * cells).reshape(3, cells)
+    cells, weighted = len(estimate), len(weight) > 0
+    moments = empty((2 + weighted) * cells).reshape(2 + weighted, cells)
     for at in range(0, cells, WIDTH):
-        mass, value = load(weight, at), load(estimate, at)
-        store(moments, at, mass)
-        store(moments, cells + at, mass * value)
-        store(moments, 2 * cells + at, mass * value * value)
+        first = value = load(estimate, at)
+        if weighted:
+            first *= load(weight, at)
+            store(moments, 2 * cells + at, load(weight, at))
+        store(moments, at, first)
+        store(moments, cells + at, first * value)
     blur_tables(moments, columns, blur)
     for at in range(0, cells, WIDTH):
-        mass = load(moments, at)
-        inverse = 1.0 / mass
-        mean, square = load(moments, cells + at) * inverse, load(moments, 2 * cells + at) * inverse
+        mean, square, mass = load(moments, at), load(moments, cells + at), broadcast(1.0)
+        if weighted:
+            mass = load(moments, 2 * cells + at)
+            inverse = 1.0 / mass
+            mean, square = mean * inverse, square * inverse
+            store(moments, cells + at, square)
+            store(moments, 2 * cells + at, inverse)
         spread = maximum(square - mean * mean, 0.0)
         precision = 1.0 / (spread + _motor_variance(mean, motor, floored))
-        store(blobs, LEAD * cells + at, mass * sqrt(precision * (0.5 / math.pi)))
+        squared = precision * (0.5 / math.pi)
+        store(blobs, LEAD * cells + at, mass * sqrt(squared) if weighted else squared)
         store(blobs, MEAN * cells + at, mean)
         store(blobs, PRECISION * cells + at, precision)
-        store(moments, at, inverse)
-        store(moments, 2 * cells + at, square)
-    take_logs(blobs, LEAD * cells, (LEAD + 1) * cells)
+    take_logs(blobs, LEAD * cells, (LEAD + 1) * cells, 1.0 if weighted else 0.5)
     return moments
 
 
@@ -126,24 +130,29 @@ def fill_blobs_pullback(
     d_estimate: Floats,
 ) -> float:
     """Returns the adjoint of the motor SD. `moments` is used up."""
-    cells = len(estimate)
+    cells, weighted = len(estimate), len(weight) > 0
     d_motor = broadcast(0.0)
     for at in range(0, cells, WIDTH):
-        inverse, square = load(moments, at), load(moments, 2 * cells + at)
         mean, precision = load(blobs, MEAN * cells + at), load(blobs, PRECISION * cells + at)
         d_lead = load(d_blobs, LEAD * cells + at)
         d_variance = precision * (-0.5 * d_lead - precision * load(d_blobs, PRECISION * cells + at))
         d_mean = load(d_blobs, MEAN * cells + at) - 2.0 * mean * d_variance
         d_motor += where_above(_motor_variance(mean, motor, floored), motor**2, 0.0, d_variance)
-        store(moments, at, (d_lead - d_mean * mean - d_variance * square) * inverse)
-        store(moments, cells + at, d_mean * inverse)
-        store(moments, 2 * cells + at, d_variance * inverse)
+        if weighted:
+            square, inverse = load(moments, cells + at), load(moments, 2 * cells + at)
+            store(moments, 2 * cells + at, (d_lead - d_mean * mean - d_variance * square) * inverse)
+            d_mean, d_variance = d_mean * inverse, d_variance * inverse
+        store(moments, at, d_mean)
+        store(moments, cells + at, d_variance)
     blur_tables(moments, columns, blur)
     for at in range(0, cells, WIDTH):
-        value, d_first = load(estimate, at), load(moments, cells + at)
-        d_second = load(moments, 2 * cells + at) * value
-        add_to(d_weight, at, load(moments, at) + (d_first + d_second) * value)
-        add_to(d_estimate, at, load(weight, at) * (d_first + 2.0 * d_second))
+        value, d_first = load(estimate, at), load(moments, at)
+        d_second = load(moments, cells + at) * value
+        d_value = d_first + 2.0 * d_second
+        if weighted:
+            add_to(d_weight, at, load(moments, 2 * cells + at) + (d_first + d_second) * value)
+            d_value *= load(weight, at)
+        add_to(d_estimate, at, d_value)
     return float(2 * motor * total(d_motor))
 
 
@@ -170,137 +179,3 @@ def adjoints_from_tallies(blobs: Floats, d_blobs: Floats) -> float:
             store(d_blobs, at + PRECISION * cells, -0.5 * squares)
             d_centre += d_mean
     return float(total(d_centre))
-
-
-@inlined
-def gate(y: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Φ(y) to 2e-4 (Bowling et al. 2009), its complement, and the slope of its logit.
-
-    It only shapes a threshold within one blob, so its error hardly reaches the likelihood.
-    """
-    passed, failed = logistic(y * (1.5976 + 0.07056 * y * y))
-    return passed, failed, 1.5976 + 3 * 0.07056 * y * y
-
-
-@inlined
-def inverse_margin_sd(moments: Floats, at: int, explained: Lanes) -> Lanes:
-    """1 / SD of the margin, less a variance that is `explained`. Finite even without blur."""
-    mean, square = load(moments, at), load(moments, moments.shape[1] + at)
-    return 1.0 / sqrt(maximum(square - mean * mean - explained, 1e-12 * square + 1e-60))
-
-
-@kernel
-def threshold(margin: Floats, columns: int, blur: float, chances: Floats) -> Floats:
-    """Fill in each blob's chances of a negative and of a positive margin; return its moments."""
-    cells = len(margin)
-    moments = empty(2 * cells).reshape(2, cells)
-    for at in range(0, cells, WIDTH):
-        store(moments, at, load(margin, at))
-        store(moments, cells + at, load(margin, at) * load(margin, at))
-    blur_tables(moments, columns, blur)
-    for at in range(0, cells, WIDTH):
-        scale = inverse_margin_sd(moments, at, broadcast(0.0))
-        passed, failed, _ = gate(load(moments, at) * scale)
-        store(chances, at, failed)
-        store(chances, cells + at, passed)
-    return moments
-
-
-@kernel
-def threshold_pullback(
-    margin: Floats,
-    moments: Floats,
-    chances: Floats,
-    d_chances: Floats,
-    d_moments: Floats,
-    columns: int,
-    blur: float,
-    d_margin: Floats,
-) -> None:
-    """`d_moments` holds any other adjoint of the moments, and is used up."""
-    cells = len(margin)
-    for at in range(0, cells, WIDTH):
-        centre, scale = load(moments, at), inverse_margin_sd(moments, at, broadcast(0.0))
-        d_passed = load(d_chances, cells + at) - load(d_chances, at)
-        both = load(chances, cells + at) * load(chances, at)
-        d_centre = d_passed * both * gate(centre * scale)[2] * scale
-        d_variance = -0.5 * d_centre * centre * scale * scale
-        add_to(d_moments, at, d_centre - 2.0 * centre * d_variance)
-        add_to(d_moments, cells + at, d_variance)
-    blur_tables(d_moments, columns, blur)
-    for at in range(0, cells, WIDTH):
-        d_square = load(d_moments, cells + at)
-        add_to(d_margin, at, load(d_moments, at) + 2.0 * load(margin, at) * d_square)
-
-
-@kernel
-def fill_gates(
-    blobs: Floats,
-    margin: Floats,
-    moments: Floats,
-    sign: float,
-    estimate: Floats,
-    columns: int,
-    blur: float,
-    reach: float,
-) -> Floats:
-    """Let an estimate through only where `sign * margin` is positive; return their covariance.
-
-    Within a blob the margin and the estimate are jointly Gaussian, so the response tells which
-    side of the threshold it came from. That keeps edges sharper than the grid.
-    """
-    cells = len(margin)
-    covariance = empty(1 * cells).reshape(1, cells)
-    for at in range(0, cells, WIDTH):
-        store(covariance, at, load(margin, at) * load(estimate, at))
-    blur_tables(covariance, columns, blur)
-    for at in range(0, cells, WIDTH):
-        centre = load(moments, at)
-        shared = load(covariance, at) - centre * load(blobs, MEAN * cells + at)
-        slope = shared * load(blobs, PRECISION * cells + at)
-        scale = sign * inverse_margin_sd(moments, at, shared * slope)
-        store(covariance, at, shared)
-        store(blobs, GATE * cells + at, centre * scale)
-        store(blobs, GATE_SLOPE * cells + at, slope * scale)
-        # Blobs wholly on the wrong side need never be visited.
-        opening = sign * centre * inverse_margin_sd(moments, at, broadcast(0.0))
-        lead = load(blobs, LEAD * cells + at)
-        store(blobs, LEAD * cells + at, where_above(opening, -reach, lead, NEVER))
-    return covariance
-
-
-@kernel
-def fill_gates_pullback(
-    blobs: Floats,
-    covariance: Floats,
-    d_blobs: Floats,
-    margin: Floats,
-    moments: Floats,
-    sign: float,
-    estimate: Floats,
-    columns: int,
-    blur: float,
-    d_margin: Floats,
-    d_moments: Floats,
-    d_estimate: Floats,
-) -> None:
-    """Also adds to the blobs' own adjoint, so it precedes `fill_blobs_pullback`."""
-    cells = len(margin)
-    for at in range(0, cells, WIDTH):
-        centre, shared = load(moments, at), load(covariance, at)
-        mean, precision = load(blobs, MEAN * cells + at), load(blobs, PRECISION * cells + at)
-        slope = shared * precision
-        scale = sign * inverse_margin_sd(moments, at, shared * slope)
-        d_gate = load(d_blobs, GATE * cells + at) * scale
-        d_slope = load(d_blobs, GATE_SLOPE * cells + at) * scale
-        d_variance = -0.5 * (d_gate * centre + d_slope * slope) * scale * scale
-        d_shared = d_slope * precision - 2.0 * slope * d_variance
-        add_to(d_moments, at, d_gate - 2.0 * centre * d_variance - d_shared * mean)
-        add_to(d_moments, cells + at, d_variance)
-        add_to(d_blobs, MEAN * cells + at, 0.0 - d_shared * centre)
-        add_to(d_blobs, PRECISION * cells + at, shared * (d_slope - shared * d_variance))
-        store(covariance, at, d_shared)
-    blur_tables(covariance, columns, blur)
-    for at in range(0, cells, WIDTH):
-        add_to(d_margin, at, load(covariance, at) * load(estimate, at))
-        add_to(d_estimate, at, load(covariance, at) * load(margin, at))

@@ -92,7 +92,9 @@ def sheets_of(blobs: Floats, columns: int, pulled_back: bool) -> Sheets:
     tiled = retiled(blobs, columns, FALSE)
     tiles = _blob_envelopes(tiled, fields * WIDTH, WIDTH)
     size, corners = tiles.shape[1], tile_corners(tables, cells // columns, columns)
-    blocks = _enveloped(tiles, len(corners) // WIDTH, WIDTH, (0, size, 2 * size, 3 * size), 1.0)
+    blocks = _enveloped(
+        tiles, tables * cells // WIDTH**2, WIDTH, (0, size, 2 * size, 3 * size), 1.0
+    )
     return Sheets(tiled, _adjoint(blobs, pulled_back), tiles, blocks, corners, columns)
 
 

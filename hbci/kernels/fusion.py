@@ -137,7 +137,7 @@ def fusion(
     log_odds, mean, rescued, terms = empty(pairs), empty(pairs), np.empty(0), np.empty(count)
     for at in range(0, pairs, WIDTH):
         store(log_odds, at, maximum(load(sums, at), _TRUSTED))
-    take_logs(log_odds, 0, pairs)
+    take_logs(log_odds, 0, pairs, 1.0)
     for i in range(rows):
         row_shift = visual.likelihoods.log_scale[i] - visual.log_evidence[i]
         for j in range(0, columns, WIDTH):

@@ -104,7 +104,7 @@ def score_unisensory(
     estimate, motor, blur = sensed.posterior.mean, tables.scalars[MOTOR], settings.blur
     count = len(estimate)
     blobs = empty(SOFT_ROWS * count).reshape(1, SOFT_ROWS, count)
-    always, pulled_back = np.ones(count), len(ledger.cotangent) > 0
+    always, pulled_back = np.empty(0), len(ledger.cotangent) > 0
     moments = fill_blobs(blobs[0], always, estimate, count, blur, motor, floored)
     line = lines_of(blobs, windows_of(np.zeros(1, np.int64), np.full(1, count)), pulled_back)
     cutoffs = _cutoffs(depth, _DEEPEST_UNISENSORY, 0.01 * settings.unisensory_step, settings)
@@ -125,7 +125,7 @@ def score_unisensory(
     d_estimate, d_perceived, d_sd = np.zeros(count), np.zeros(count), np.zeros(len(log_mass))
     d_tables.scalars[MOTOR] += fill_blobs_pullback(
         blobs[0], moments, line.d_blobs[0], always, estimate, count, blur, motor, floored,
-        np.zeros(count), d_estimate,
+        always, d_estimate,
     )  # fmt: skip
     d_terms = posterior_pullback(sensed.posterior, sources.moments, np.zeros(count), d_estimate)
     d_log_mass = likelihoods_pullback(sensed.posterior.likelihoods, d_terms, d_perceived, d_sd)

@@ -281,10 +281,10 @@ def log(x: Lanes) -> Lanes:
 
 
 @kernel
-def take_logs(array: Floats, start: int, stop: int) -> None:
-    """In place. In a loop of its own, successive logs overlap, which makes them twice as quick."""
+def take_logs(array: Floats, start: int, stop: int, power: float) -> None:
+    """In place, of each value to this `power`. In a loop of their own, logs are twice as quick."""
     for at in range(start, stop, WIDTH):
-        store(array, at, log(load(array, at)))
+        store(array, at, power * log(load(array, at)))
 
 
 @inlined
@@ -293,11 +293,15 @@ def clip(x: Lanes, limit: float) -> Lanes:
 
 
 @inlined
-def logistic(x: Lanes) -> tuple[Lanes, Lanes]:
-    """1 / (1 + exp(-x)) and its complement, both with full relative precision."""
-    odds = bounded_exp(clip(x, LOG_LIMIT))
+def chances_from(odds: Lanes) -> tuple[Lanes, Lanes]:
+    """A probability and its complement, both with full relative precision."""
     complement = 1.0 / (1.0 + odds)
     return odds * complement, complement
+
+
+@inlined
+def logistic(x: Lanes) -> tuple[Lanes, Lanes]:
+    return chances_from(bounded_exp(clip(x, LOG_LIMIT)))
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, MEAN, PRECISION, gate
+from hbci.kernels.blobs import GATE, GATE_SLOPE, GATED_ROWS, MEAN, PRECISION
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.envelopes import Lines, Sheets, list_reached, reached
 from hbci.kernels.lanes import (
@@ -24,7 +24,6 @@ from hbci.kernels.lanes import (
     bounded_exp,
     broadcast,
     empty,
-    lanes_above,
     largest,
     load,
     maximum,
@@ -36,10 +35,11 @@ from hbci.kernels.lanes import (
 from hbci.kernels.layout import ROW
 from hbci.kernels.ledger import Ledger, located, pull_back, settle
 from hbci.kernels.measurements import Axis
+from hbci.kernels.thresholds import new_gates, pass_gates
 from hbci.kernels.tiles import (
-    Indices,
     add_to_columns,
     add_to_rows,
+    corner,
     load_columns,
     load_rows,
     tile_peaks,
@@ -47,8 +47,6 @@ from hbci.kernels.tiles import (
 
 # How far the cutoff falls for each unit that a trial's log-likelihood falls short.
 _SLIDE = 1.5
-# A gate this many SDs open lets all but 1e-9 through.
-_OPEN = 5.5
 
 
 class Cutoffs(NamedTuple):
@@ -95,39 +93,19 @@ def _faded_slope(whole: Lanes, faint: float) -> Lanes:
 
 
 @inlined
-def _passed(value: Lanes, passing: Floats, at: int, gated: bool) -> Lanes:
-    return value * load(passing, at) if gated else value
+def _passed(value: Lanes, passing: Floats, at: int) -> Lanes:
+    return value * load(passing, at) if len(passing) else value
 
 
 @inlined
-def _pass_gates(
-    blobs: Floats,
-    listed: Indices,
-    tiles: int,
-    response: float,
-    found: Integers,
-    ajar: Indices,
-    passing: Floats,
-    d_gates: Floats,
-) -> int:
-    """Fill in the share that each tile's gates pass. List those `ajar`, and give them a slope."""
-    for n in range(tiles):
-        at = listed[n] * GATED_ROWS * WIDTH
-        error = response - load(blobs, at + MEAN * WIDTH)
-        opening = load(blobs, at + GATE * WIDTH) + error * load(blobs, at + GATE_SLOPE * WIDTH)
-        store(passing, n * WIDTH, 1.0)
-        store(d_gates, n * WIDTH, opening)
-        found[n] = lanes_above(_OPEN, opening) != 0
-    count = 0
-    for n in range(tiles):
-        closing = found[n]
-        ajar[np.uint64(count)] = n
-        count += closing
-    for k in range(count):
-        passed, failed, slope = gate(load(d_gates, ajar[k] * WIDTH))
-        store(passing, ajar[k] * WIDTH, passed)
-        store(d_gates, k * WIDTH, passed * failed * slope)
-    return count
+def _sum(terms: Floats, count: int, faint: float, passing: Floats) -> float:
+    """Two loops, because with a branch inside one its sum would be kept in memory."""
+    sums = broadcast(0.0)
+    for at in range(0, 0 if len(passing) else count * WIDTH, WIDTH):
+        sums += _faded(load(terms, at), faint)
+    for at in range(0, count * WIDTH if len(passing) else 0, WIDTH):
+        sums += _faded(load(terms, at), faint) * load(passing, at)
+    return float(total(sums))
 
 
 @kernel
@@ -173,9 +151,9 @@ def location_reports(
     cells, gated = blobs.shape[2], blobs.shape[1] == GATED_ROWS
     step, length = blobs.shape[1] * WIDTH, line_blobs.shape[2]
     most = len(branches) * cells + int(own_stop.max()) + WIDTH**2
-    lists, found = np.empty((4, most // WIDTH), np.int32), np.empty(most // WIDTH, np.int64)
-    listed, ajar, rows, sides = lists[0], lists[1], lists[2], lists[3]
-    terms, passing, d_gates = empty(most), empty(most * gated), empty(most * gated)
+    listed, found = np.empty(most // WIDTH, np.int32), np.empty(most // WIDTH, np.int64)
+    terms, gates = empty(most), new_gates(most // WIDTH * gated)
+    passing, ajar, gate_slope, _ = gates
     attends = math.log1p(-lapse) if lapse < 1 else NEVER
     lapses = math.log(lapse) if lapse > 0 else NEVER
     trial, cutoff, usual_faint = 0, cutoffs.usual, math.exp(cutoffs.usual)
@@ -198,14 +176,14 @@ def location_reports(
         tests = list_reached(found, tests, listed, 0)
         for n in range(tests):
             at = WIDTH * listed[n]
-            i, j = corners[np.uint64(at), 0], corners[np.uint64(at), 1]
+            i, j = corner(corners, at)
             peaks = tile_peaks(load(down_weight, downward + i), load(across_weight, sideways + j))
             found[n] = reached(tile_envelopes, at, WIDTH, peaks, response, cutoff)
         tiles = list_reached(found, tests, listed, 0)
         for n in range(tiles):
-            tile = np.uint32(listed[n])
-            rows[n], sides[n] = i, j = downward + corners[tile, 0], sideways + corners[tile, 1]
-            weight = load_rows(down_weight, i) + load_columns(across_weight, j)
+            tile, (i, j) = listed[n], corner(corners, listed[n])
+            weight = load_rows(down_weight, downward + i)
+            weight += load_columns(across_weight, sideways + j)
             store(terms, n * WIDTH, _log_term(blobs, tile * step, WIDTH, weight, response))
 
         # The vectors of the line follow them in the same lists.
@@ -230,41 +208,41 @@ def location_reports(
         if cutoff != cutoffs.usual:
             floor = min(max(cutoff - log_scale, -LOG_LIMIT), LOG_LIMIT)
             faint = math.exp(floor)
-        gates = _pass_gates(blobs, listed, count * gated, response, found, ajar, passing, d_gates)
+        closing = pass_gates(gates, blobs, listed, count * gated, response, found)
         for at in range(0, count * WIDTH, WIDTH):
             store(terms, at, bounded_exp(maximum(load(terms, at), floor - 1)))
-        sums = broadcast(0.0)
-        for at in range(0, count * WIDTH, WIDTH):
-            sums += _passed(_faded(load(terms, at), faint), passing, at, gated)
+        attentive = _sum(terms, count, faint, passing)
 
         if d_first_pass:
-            share, d_first_pass = pull_back(ledger, row, lapse, total(sums), 0.0, d_first_pass), 0.0
+            share, d_first_pass = pull_back(ledger, row, lapse, attentive, 0.0, d_first_pass), 0.0
         else:
-            share = settle(ledger, row, lapse, total(sums), log_scale)
+            share = settle(ledger, row, lapse, attentive, log_scale)
             ratio = ledger.likelihood[row] * unlikeliness
             if ratio < 1 - 1e-9 and cutoff == cutoffs.usual > cutoffs.least:
                 cutoff = max(cutoffs.least, cutoff + _SLIDE * np.log(ratio))
                 continue
         if share and cutoffs.least < cutoff < cutoffs.usual:
             # The first pass set this cutoff, so it has an adjoint too, and is run again for that.
+            slopes = broadcast(0.0)
             for at in range(0, count * WIDTH, WIDTH):
-                sums -= _passed(_faded_slope(load(terms, at), faint), passing, at, gated)
-            d_first_pass = _SLIDE * share * total(sums)
+                slopes += _passed(_faded_slope(load(terms, at), faint), passing, at)
+            d_first_pass = _SLIDE * share * (attentive - total(slopes))
         trial, cutoff = trial + (d_first_pass == 0), cutoffs.usual
         if not share:
             continue
 
-        for k in range(gates):
+        for k in range(closing):
             at, whole = listed[np.uint32(ajar[k])] * step, load(terms, ajar[k] * WIDTH)
-            d_gate = share * load(d_gates, k * WIDTH) * _faded(whole, faint)
+            d_gate = share * load(gate_slope, k * WIDTH) * _faded(whole, faint)
             add_to(d_blobs, at + GATE * WIDTH, d_gate)
             add_to(d_blobs, at + GATE_SLOPE * WIDTH, d_gate * response)
         for n in range(tiles):
-            tile, slope = np.uint32(listed[n]), _faded_slope(load(terms, n * WIDTH), faint)
-            d_term = share * _passed(slope, passing, n * WIDTH, gated)
+            tile, (i, j) = listed[n], corner(corners, listed[n])
+            slope = _faded_slope(load(terms, n * WIDTH), faint)
+            d_term = share * _passed(slope, passing, n * WIDTH)
             _tally(d_blobs, tile * step, WIDTH, response, d_term)
-            add_to_rows(d_down, rows[n], d_term)
-            add_to_columns(d_across, sides[n], d_term)
+            add_to_rows(d_down, downward + i, d_term)
+            add_to_columns(d_across, sideways + j, d_term)
         for n in range(tiles, count):
             at = WIDTH * listed[np.uint64(n)]
             d_term = share * _faded_slope(load(terms, n * WIDTH), faint)

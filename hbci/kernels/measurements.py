@@ -262,9 +262,9 @@ def measurement_weights(grid: Grid, windows: Windows, stimuli: Floats, sd: Float
             over = _overshoot(squared, grid.reach)
             squared = where_above(valid, 0.0, squared + 2.0 * over * over, -2 * NEVER)
             store(distance, start[n] + i, squared)
-    take_logs(log_weight, 0, size)
+    take_logs(log_weight, 0, size, 0.5)
     for at in range(0, size, WIDTH):
-        store(log_weight, at, 0.5 * (load(log_weight, at) - load(distance, at)))
+        store(log_weight, at, load(log_weight, at) - 0.5 * load(distance, at))
     return log_weight
 
 

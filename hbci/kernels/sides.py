@@ -5,11 +5,11 @@ In such a group every posterior mean is that of the source's sign, so "right" is
 
 from typing import NamedTuple
 
-from hbci.kernels.blobs import threshold, threshold_pullback
 from hbci.kernels.compilation import inlined, kernel
 from hbci.kernels.lanes import WIDTH, Floats, Lanes, add_to, empty, load, zeros, zeros_like
 from hbci.kernels.layout import AVERAGING, Settings
 from hbci.kernels.strategies import COMMON, FUSED, Reports
+from hbci.kernels.thresholds import threshold, threshold_pullback
 
 
 class Sides(NamedTuple):

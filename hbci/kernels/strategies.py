@@ -10,10 +10,6 @@ from hbci.kernels.blobs import (
     blur_tables,
     fill_blobs,
     fill_blobs_pullback,
-    fill_gates,
-    fill_gates_pullback,
-    threshold,
-    threshold_pullback,
 )
 from hbci.kernels.compilation import kernel
 from hbci.kernels.lanes import (
@@ -35,11 +31,12 @@ from hbci.kernels.lanes import (
     zeros_like,
 )
 from hbci.kernels.layout import AVERAGING, MATCHING, SELECTION, SOUND, VISION, Settings
+from hbci.kernels.thresholds import fill_gates, fill_gates_pullback, threshold, threshold_pullback
 
 # Tables of estimates are VISION, SOUND and this. If only this is needed, it stands alone.
 FUSED = 2
-# Rows of `Reports.weights`. The first two are also the codes of the same/different responses.
-SEPARATE, COMMON, _ALWAYS = range(3)
+# Rows of `Reports.weights`, and the codes of the same/different responses.
+SEPARATE, COMMON = range(2)
 
 
 class Reports(NamedTuple):
@@ -65,9 +62,9 @@ def branches(strategy: float, modality: int) -> Integers:
 
 
 @kernel
-def _rows(strategy: float, table: int) -> tuple[int, int]:
-    """The rows of the weights and of the estimates that a table of blobs is made from."""
-    return (COMMON, 0) if strategy == MATCHING else (_ALWAYS, table)
+def _chance_reported(weights: Floats, strategy: float) -> Floats:
+    """Only matching weights its blobs."""
+    return weights[COMMON, : weights.shape[1] * (strategy == MATCHING)]
 
 
 @kernel
@@ -87,7 +84,7 @@ def reports(
     tables = 0 if not locates else 1 if strategy == MATCHING else 2 if strategy == AVERAGING else 3
     last = 0 if locates and strategy == MATCHING else FUSED
     margin, estimates = empty(cells), empty((last + 1) * cells).reshape(-1, cells)
-    weights, chances = empty(3 * cells).reshape(3, cells), empty(2 * cells).reshape(2, cells)
+    weights, chances = empty(2 * cells).reshape(2, cells), empty(2 * cells).reshape(2, cells)
     for i in range(len(seen)):
         for j in range(0, columns, WIDTH):
             at = i * columns + j
@@ -97,8 +94,6 @@ def reports(
                 store(weights, row * cells + at, weight)
                 if strategy == MATCHING:
                     store(chances, row * cells + at, weight)
-            if strategy != MATCHING:
-                store(weights, _ALWAYS * cells + at, 1.0)
             store(estimates, last * cells + at, load(fused, at))
             if not last:
                 continue
@@ -114,13 +109,10 @@ def reports(
 
     fields = GATED_ROWS if strategy == SELECTION else SOFT_ROWS
     blobs = empty(tables * fields * cells).reshape(tables, fields, cells)
-    blob_moments, covariances = [], []
+    weight, blob_moments, covariances = _chance_reported(weights, strategy), [], []
     for k in range(tables):
-        weight, estimate = _rows(strategy, k)
         blob_moments.append(
-            fill_blobs(
-                blobs[k], weights[weight], estimates[estimate], columns, blur, motor, floored
-            )
+            fill_blobs(blobs[k], weight, estimates[k], columns, blur, motor, floored)
         )
         if strategy == SELECTION:
             sign = 1.0 if k == FUSED else -1.0
@@ -150,18 +142,16 @@ def reports_pullback(
     d_margin, d_moments = zeros(cells), zeros_like(moments)
     if strategy == MATCHING:
         blur_tables(d_chances, columns, blur)
-    # Only matching has weights that can change.
-    d_weight, d_motor = d_chances[COMMON] if strategy == MATCHING else zeros(cells), 0.0
+    weight, d_weight, d_motor = _chance_reported(weights, strategy), d_chances[COMMON], 0.0
     for k in range(len(blobs)):
         if strategy == SELECTION:
             fill_gates_pullback(
                 blobs[k], covariances[k], d_blobs[k], margin, moments, 1.0 if k == FUSED else -1.0,
                 estimates[k], columns, blur, d_margin, d_moments, d_estimates[k],
             )  # fmt: skip
-        weight, estimate = _rows(strategy, k)
         d_motor += fill_blobs_pullback(
-            blobs[k], blob_moments[k], d_blobs[k], weights[weight], estimates[estimate],
-            columns, blur, motor, floored, d_weight, d_estimates[estimate],
+            blobs[k], blob_moments[k], d_blobs[k], weight, estimates[k], columns, blur, motor,
+            floored, d_weight, d_estimates[k],
         )  # fmt: skip
 
     if strategy != MATCHING:

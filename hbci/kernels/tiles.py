@@ -90,12 +90,18 @@ def retiled(tables: Floats, columns: int, back: bool) -> Floats:
 
 @kernel
 def tile_corners(tables: int, rows: int, columns: int) -> Indices:
-    """Each tile's first row and column within its table."""
-    corners, n = np.empty((tables * rows * columns // WIDTH, 2), np.int32), np.uint64(0)
+    """Each tile's first row and column within its table, for `corner` to read."""
+    corners, n = np.empty(2 * tables * rows * columns // WIDTH, np.int32), np.uint64(0)
     for _ in range(tables):
         for i in range(0, rows, WIDTH):
             for j in range(0, columns, WIDTH):
                 for tile in range(WIDTH):
-                    corners[n, 0], corners[n, 1] = i + (tile & 6), j + 4 * (tile & 1)
-                    n += np.uint64(1)
+                    corners[n], corners[n + np.uint64(1)] = i + (tile & 6), j + 4 * (tile & 1)
+                    n += np.uint64(2)
     return corners
+
+
+@inlined
+def corner(corners: Indices, tile: int) -> tuple[int, int]:
+    """The array is flat and the index unsigned, so that this takes two loads and nothing else."""
+    return corners[2 * np.uint32(tile)], corners[2 * np.uint32(tile) + 1]
